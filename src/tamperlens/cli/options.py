@@ -1,0 +1,10 @@
+"""Options that several verbs share."""
+
+from typing import Annotated
+
+import typer
+
+Model = Annotated[str, typer.Option(help="default, fl-mobilevit, easa, or a folder that `export` wrote.")]
+FalseAlarmRate = Annotated[float, typer.Option(help="The share of authentic photos that may be called tampered.")]
+Workers = Annotated[int | None, typer.Option(min=1, help="Processes to use.", show_default="all cores")]
+Device = Annotated[str, typer.Option(help="cpu, or cuda where ONNX Runtime's CUDA provider is installed.")]

@@ -1,0 +1,1 @@
+"""Labelled sets of photos: readers, splits and synthesis."""

@@ -1,0 +1,1 @@
+"""Runs exported models, without torch: cards, ONNX sessions, tiling."""

@@ -1,0 +1,38 @@
+"""Opens ONNX graphs; the only place that imports ONNX Runtime for inference."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tamperlens.errors import UsageError
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
+_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+
+
+def disable_telemetry() -> None:
+    """Call before anything imports ONNX Runtime, which reads this setting once, as it loads."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+
+def open_session(graph: Path | bytes, threads: int, device: str = "cpu") -> "InferenceSession":
+    disable_telemetry()
+    import onnxruntime
+
+    if device not in _PROVIDERS:
+        raise UsageError(f"Unknown device {device!r}: choose cpu or cuda.")
+    provider = _PROVIDERS[device]
+    missing = UsageError(f"The {device} device is not available: it needs onnxruntime-gpu and a working CUDA GPU.")
+    if provider not in onnxruntime.get_available_providers():
+        raise missing
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    # Idle threads would otherwise spin on the cores that the traces need.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    session = onnxruntime.InferenceSession(graph, options, providers=[provider])
+    if provider not in session.get_providers():  # ONNX Runtime falls back to the CPU without an error
+        raise missing
+    return session

@@ -1,0 +1,1 @@
+"""What each architecture gives the trainer and the exporter."""
