@@ -1,0 +1,1 @@
+"""Scans many files: workers, the output folder and resuming."""
