@@ -1,0 +1,31 @@
+"""`tamperlens synthesize`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tamperlens.cli.options import Workers
+
+
+def synthesize(
+    photos: Annotated[Path, typer.Argument(help="A folder of authentic photos, searched recursively.")],
+    out: Annotated[Path, typer.Option(help="A new folder for the images, masks and index.csv.")],
+    count: Annotated[int, typer.Option(min=1, help="Samples to make.")] = 1000,
+    outlines: Annotated[Path | None, typer.Option(help="A COCO instances file with the photos' objects.")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="The same seed and photos give the same files.")] = 0,
+    val_share: Annotated[float, typer.Option(min=0, max=0.5, help="The share held out as val.")] = 0.03,
+    workers: Workers = None,
+) -> None:
+    """Make forgeries with exact masks from a folder of photos."""
+    from tamperlens.cli.terminal import console, plain, progress
+    from tamperlens.datasets.synthesis import collection
+    from tamperlens.datasets.synthesis.sources import read_outlines
+    from tamperlens.folders import find_photos
+
+    objects = read_outlines(outlines) if outlines else {}
+    rows = collection.synthesize(find_photos(photos), objects, out, count, seed, val_share, workers)
+    kinds = Counter(row["kind"] for row in progress(rows, count, "Synthesizing"))
+    made = ", ".join(f"{number} {kind}" for kind, number in kinds.most_common())
+    console.print(f"Wrote {plain(out / 'index.csv')}: {made}.")

@@ -1,0 +1,86 @@
+"""Plans a whole synthetic set, and writes it with its index."""
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from tamperlens.datasets.synthesis.samples import KINDS, UNTOUCHED, make_sample
+from tamperlens.datasets.synthesis.sources import Outline, Scene
+from tamperlens.errors import TamperlensError, UsageError
+from tamperlens.parallel import map_in_processes
+from tamperlens.photo import load_photo
+
+_COLUMNS = ["image", "mask", "label", "group", "split", "kind"]
+_POOL = 10  # photos that one job decodes
+_JOB = 20  # samples that it makes from them
+
+
+@dataclass(frozen=True)
+class _Job:
+    out: Path
+    seed: int
+    numbers: range
+    split: str
+    photos: dict[int, tuple[Path, list[Outline]]]
+    """By their place in the whole list, which names their group."""
+
+
+def synthesize(
+    photos: list[Path],
+    outlines: dict[str, list[Outline]],
+    out: Path,
+    count: int,
+    seed: int = 0,
+    val_share: float = 0.03,
+    workers: int | None = None,
+) -> Iterator[dict[str, str]]:
+    """Yield each row of `out/index.csv` as it is written. No photo serves both splits, as host or as donor."""
+    if len(photos) < 2:
+        raise UsageError(f"Synthesis needs at least two photos, and found {len(photos)}.")
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise UsageError(f"{out} is not an empty folder: choose a new one for the samples.")
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(len(photos))
+    held = max(2, round(val_share * len(photos))) if val_share > 0 and len(photos) >= 4 else 0
+    first_val = count - (round(val_share * count) if held else 0)
+    jobs = []
+    for split, pool, start, stop in (("train", order[held:], 0, first_val), ("val", order[:held], first_val, count)):
+        for first in range(start, stop, _JOB):
+            drawn = rng.choice(pool, min(_POOL, len(pool)), replace=False).tolist()
+            sources = {place: (photos[place], outlines.get(photos[place].name, [])) for place in drawn}
+            jobs.append(_Job(out, seed, range(first, min(first + _JOB, stop)), split, sources))
+    for folder in ("images", "masks"):
+        (out / folder).mkdir(parents=True)
+    with (out / "index.csv").open("w", newline="", encoding="utf-8") as file:
+        index = csv.DictWriter(file, _COLUMNS)
+        index.writeheader()
+        for rows in map_in_processes(_run, jobs, workers):
+            index.writerows(rows)
+            yield from rows
+
+
+def _run(job: _Job) -> list[dict[str, str]]:
+    scenes = {}
+    for place, (path, outlines) in job.photos.items():
+        try:
+            scenes[place] = Scene(load_photo(path).pixels, outlines)
+        except TamperlensError as error:
+            raise TamperlensError(f"{path}: {error}") from error
+    rows = []
+    for number in job.numbers:
+        place = list(scenes)[number % len(scenes)]
+        kind = str(np.random.default_rng([job.seed, number]).choice(list(KINDS), p=list(KINDS.values())))
+        others = [scene for other, scene in scenes.items() if other != place]
+        made = make_sample(scenes[place], others, kind, [job.seed, number, 1])
+        forged = made.kind != UNTOUCHED
+        image, mask = f"images/{number:06}{made.suffix}", f"masks/{number:06}.png" if forged else ""
+        (job.out / image).write_bytes(made.data)
+        if forged:
+            Image.fromarray(made.mask).save(job.out / mask)
+        cells = [image, mask, str(int(forged)), f"photo{place}", job.split, made.kind]
+        rows.append(dict(zip(_COLUMNS, cells, strict=True)))
+    return rows

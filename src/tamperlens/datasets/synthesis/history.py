@@ -1,0 +1,94 @@
+"""What happens to a picture before and after the edit. None of it knows whether there was one."""
+
+import io
+from typing import Any
+
+import cv2
+import numpy as np
+from PIL import Image
+
+_PHOTOSHOP_TABLES = ["low", "medium", "high", "maximum", "web_medium", "web_high", "web_very_high"]
+
+
+def to_uint8(pixels: np.ndarray) -> np.ndarray:
+    return np.clip(np.rint(pixels), 0, 255).astype(np.uint8)
+
+
+def sharpen(pixels: np.ndarray, sigma: float, amount: float) -> np.ndarray:
+    return cv2.addWeighted(pixels, 1 + amount, cv2.GaussianBlur(pixels, (0, 0), sigma), -amount, 0)
+
+
+def add_grain(pixels: np.ndarray, sigma: float, rng: np.random.Generator) -> np.ndarray:
+    grain = rng.standard_normal((*pixels.shape[:2], rng.choice([1, 3])), np.float32)
+    if rng.random() < 0.6:  # demosaicing spreads a sensor's noise over its neighbours
+        grain = 1.8 * cv2.GaussianBlur(grain, (3, 3), 0.6).reshape(grain.shape)
+    return to_uint8(pixels + sigma * grain)
+
+
+def regrade(pixels: np.ndarray, strength: float, rng: np.random.Generator) -> np.ndarray:
+    """A random gamma, gain and white balance."""
+    gains = np.exp(strength * (rng.normal(0, 0.15) + rng.normal(0, 0.05, 3)))
+    curve = 255 * gains * np.linspace(0, 1, 256)[:, None] ** np.exp(strength * rng.normal(0, 0.2))
+    return cv2.LUT(pixels, to_uint8(curve)[None])
+
+
+def develop(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Another camera's look, then perhaps its JPEG save."""
+    if rng.random() < 0.4:
+        pixels = regrade(pixels, 1, rng)
+    if rng.random() < 0.04:
+        pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    if rng.random() < 0.1:
+        pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.4, 1))
+    if rng.random() < 0.2:
+        pixels = add_grain(pixels, rng.uniform(0.5, 3.5), rng)
+    if rng.random() < 0.2:
+        pixels = sharpen(pixels, rng.uniform(0.6, 1.5), rng.uniform(0.3, 1.2))
+    return _reopen(_jpeg(pixels, rng, first=True)) if rng.random() < 0.58 else pixels
+
+
+def working_shape(shape: tuple[int, int], rng: np.random.Generator) -> tuple[int, int]:
+    """The size at which a picture is edited: usually the size at which it is published."""
+    scale = rng.uniform(0.85, 1.6) if rng.random() < 0.18 else 1
+    return round(shape[0] * scale), round(shape[1] * scale)
+
+
+def publish(
+    pixels: np.ndarray, mask: np.ndarray, shape: tuple[int, int], rng: np.random.Generator
+) -> tuple[bytes, str, np.ndarray]:
+    """Resize to `shape` and save. Returns the file, its suffix, and the mask at that size."""
+    size = shape[::-1]
+    if rng.random() < 0.05:  # shared once already
+        pixels = _reopen(_jpeg(pixels, rng, first=False))
+    if pixels.shape[:2] != shape:
+        pixels = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling(rng.integers(1, 4))))
+        mask = cv2.resize(mask.astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0.5
+    if rng.random() < 0.04:
+        pixels = sharpen(pixels, 1, rng.uniform(-0.8, 0.8))
+    if rng.random() < 0.03:
+        pixels = add_grain(pixels, rng.uniform(1, 4), rng)
+    container = rng.random()
+    if container < 0.32:
+        return _encode(pixels, "PNG", compress_level=1), ".png", mask
+    if container < 0.34:
+        return _encode(pixels, "WEBP", quality=int(rng.integers(70, 96)), method=1), ".webp", mask
+    return _jpeg(pixels, rng, first=False), ".jpg", mask
+
+
+def _jpeg(pixels: np.ndarray, rng: np.random.Generator, first: bool) -> bytes:
+    subsampling = int(rng.choice([0, 1, 2], p=[0.3, 0.1, 0.6]))
+    if rng.random() < (0.12 if first else 0.3):
+        return _encode(pixels, "JPEG", qtables=str(rng.choice(_PHOTOSHOP_TABLES)), subsampling=subsampling)
+    usual = [70, 75, 80, 85, 90, 95] if first else [75, 75, 80, 85, 90, 92, 95, 96, 100]
+    quality = rng.choice(usual) if rng.random() < 0.5 else rng.integers(60, 99)
+    return _encode(pixels, "JPEG", quality=int(quality), subsampling=subsampling)
+
+
+def _encode(pixels: np.ndarray, container: str, **settings: Any) -> bytes:
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, container, **settings)
+    return file.getvalue()
+
+
+def _reopen(data: bytes) -> np.ndarray:
+    return np.asarray(Image.open(io.BytesIO(data)))
