@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
+from tamperlens.errors import UsageError
 from tamperlens.photo import Photo
+from tamperlens.training import trained_parts
 
 Example = dict[str, np.ndarray]
 """One photo as a network wants it. `mask`, (1, h, w), holds each cell's edited share."""
@@ -20,9 +22,16 @@ class Task(nn.Module, ABC):
     """Built from a frozen dataclass, `Settings`, that holds a recipe's `[model]` table.
 
     Checkpoints keep only what training changes: parameters that require a gradient, and buffers.
+    The trainer calls `train()` and `eval()`; a task overrides `train` to hold a frozen part in evaluation mode.
     """
 
     Settings: type
+    storage: trained_parts.Storage = "float16"
+    """How a model folder holds the trained parts."""
+
+    def cache_key(self) -> str | None:
+        """Names everything but the photo and its mask that `prepare` depends on. None stands for all the settings."""
+        return None
 
     def bucket(self, height: int, width: int) -> Hashable:
         """Photos (by stored size) share a batch only if they share a bucket."""
@@ -32,7 +41,8 @@ class Task(nn.Module, ABC):
     def prepare(self, photo: Photo, mask: np.ndarray) -> Example:
         """The costly, repeatable part of making an example, which a recipe may cache on disk.
 
-        `mask` is bool (H, W), and lies as `photo.stored` does.
+        `mask` is bool (H, W), and lies as `photo.stored` does. It may run in another process, on the CPU,
+        and must not depend on trained weights.
         """
 
     def augment(self, example: Example, rng: np.random.Generator) -> Example:
@@ -50,3 +60,23 @@ class Task(nn.Module, ABC):
     @abstractmethod
     def export(self, folder: Path) -> dict[str, Any]:
         """Write the runtime's files into `folder`, checked against torch, and return the card's `inputs`."""
+
+    def features(self, batch: Batch) -> Tensor:
+        """(B, C, h, w), at any resolution: the map that the last classifying layer reads."""
+        return self.logits(batch)
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        """The optimiser's groups. A group's `lr_scale` multiplies the recipe's learning rate."""
+        return [{"params": [parameter for parameter in self.parameters() if parameter.requires_grad]}]
+
+    def checkpoint_gradients(self) -> None:
+        """From now on, recompute activations in the backward pass instead of keeping them."""
+        raise UsageError("This architecture has no gradient checkpointing: unset trainer.gradient_checkpointing.")
+
+    def save_trained(self, folder: Path) -> None:
+        """Keep in a model folder what `load_trained` needs. Runs before `export`."""
+        trained_parts.save(trained_parts.state_of(self), folder, self.storage)
+
+    def load_trained(self, folder: Path) -> None:
+        """Take up the weights of a model folder, to fine-tune them."""
+        trained_parts.restore(self, trained_parts.load(folder))

@@ -1,0 +1,138 @@
+"""Makes examples from photos, through an on-disk cache of `Task.prepare` where the recipe asks for one."""
+
+import hashlib
+import json
+import logging
+import os
+import time
+from collections.abc import Hashable, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import load_file
+from safetensors.numpy import save as serialise
+
+from tamperlens.errors import TamperlensError
+from tamperlens.parallel import cores, map_in_processes
+from tamperlens.runtime.user_cache import user_cache
+from tamperlens.training.recipe import Recipe
+from tamperlens.training.registry import build_task
+from tamperlens.training.selection import Item
+from tamperlens.training.task import Example, Task
+
+FORMAT_VERSION = 1
+log = logging.getLogger(__name__)
+
+
+class Examples:
+    """The prepared form of each item, by index."""
+
+    def __init__(self, task: Task, recipe: Recipe, items: Sequence[Item]) -> None:
+        self.task, self.recipe, self.items = task, recipe, list(items)
+        self.files: list[Path] = []
+        if cache := recipe.data.cache:
+            root = user_cache() / "examples" if cache == "user" else Path(cache).expanduser()
+            folder = root / f"{recipe.architecture}-{_digest(FORMAT_VERSION, task.cache_key() or recipe.model)}"
+            folder.mkdir(parents=True, exist_ok=True)
+            stamps = ((_stamp(item.sample.image), _stamp(item.sample.mask)) for item in items)
+            self.files = [folder / f"{_digest(stamp)}.safetensors" for stamp in stamps]
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, index: int) -> Example:
+        if self.files:
+            return load_file(self.files[index])
+        with torch.no_grad():
+            return self.task.prepare(*self.items[index].load())
+
+    def buckets(self) -> list[Hashable]:
+        if type(self.task).bucket is Task.bucket:
+            return [None] * len(self)
+        sizes = map(_cached_size, self.files) if self.files else map(_stored_size, self.items)
+        return [self.task.bucket(*size) for size in sizes if size]
+
+    def make_ready(self) -> None:
+        """Fill the cache. Drop unreadable photos if the recipe allows it, which takes a pass over all of them."""
+        data = self.recipe.data
+        if not (self.files or data.skip_unreadable):
+            return
+        todo = [index for index in range(len(self)) if not (self.files and _cached_size(self.files[index]))]
+        if not todo:
+            return
+        # A worker spends seconds on importing torch, so a few photos are done sooner here.
+        workers = data.cache_workers or max(1, min(cores(), len(todo) // 100))
+        start = partial(_start_worker, self.recipe, self.items, self.files, self.task if workers == 1 else None)
+        log.info("Preparing %d of %d photos.", len(todo), len(self))
+        began = logged = time.monotonic()
+        bad = set()
+        for done, fault in enumerate(map_in_processes(_prepare, todo, workers, start), 1):
+            if fault and not data.skip_unreadable:
+                raise TamperlensError(f"{fault} (--set data.skip_unreadable=true leaves such photos out.)")
+            if fault:
+                log.warning("Left out %s", fault)
+                bad.add(todo[done - 1])
+            if (now := time.monotonic()) - logged > self.recipe.trainer.log_seconds:
+                logged, left = now, (now - began) * (len(todo) / done - 1) / 60
+                log.info("Prepared %d of %d; %.1f min left.", done, len(todo), left)
+        self.items = [item for index, item in enumerate(self.items) if index not in bad]
+        self.files = [file for index, file in enumerate(self.files) if index not in bad]
+
+
+_worker: tuple[Task | None, list[Item], list[Path]]
+
+
+def _start_worker(recipe: Recipe, items: list[Item], files: list[Path], task: Task | None) -> None:
+    global _worker
+    if files and task is None:
+        torch.set_num_threads(1)
+        task = build_task(recipe).eval()
+    _worker = (task if files else None, items, files)
+
+
+def _prepare(index: int) -> str | None:
+    """Returns the fault of a photo that cannot be used."""
+    task, items, files = _worker
+    try:
+        photo, mask = items[index].load()
+    except TamperlensError as error:
+        return str(error)
+    if task is not None:
+        with torch.no_grad():
+            example = {name: np.asarray(array, order="C") for name, array in task.prepare(photo, mask).items()}
+        draft = files[index].with_suffix(f".{os.getpid()}.part")
+        draft.write_bytes(serialise(example, {"size": json.dumps(mask.shape)}))
+        draft.replace(files[index])
+    return None
+
+
+def _cached_size(file: Path) -> tuple[int, ...] | None:
+    """The photo's height and width; None where the entry is missing or cut short."""
+    try:
+        with safe_open(file, "np") as entry:
+            return tuple(json.loads(entry.metadata()["size"]))
+    except (OSError, SafetensorError):
+        return None
+
+
+def _stored_size(item: Item) -> tuple[int, ...]:
+    try:
+        with Image.open(item.sample.image, formats=("JPEG", "PNG")) as header:
+            return header.height, header.width
+    except (OSError, Image.DecompressionBombError):  # in other formats, only the decoder knows how the pixels lie
+        return item.load()[1].shape
+
+
+def _stamp(path: Path | None) -> tuple[str, int, int] | None:
+    if path is None or not path.is_file():
+        return None
+    status = path.stat()
+    return os.path.realpath(path), status.st_size, status.st_mtime_ns
+
+
+def _digest(*facts: object) -> str:
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:24]

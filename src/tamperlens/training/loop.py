@@ -1,0 +1,162 @@
+"""The Lightning module that trains any task.
+
+Lightning sees one endless epoch. The data's order, the random draws and the learning rate all follow from the step,
+so a run resumes exactly from the middle of an epoch, which Lightning's own checkpoints do not promise.
+"""
+
+import logging
+import time
+from collections import defaultdict
+from dataclasses import asdict
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import torch
+from lightning.pytorch import LightningModule
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from tamperlens.errors import TamperlensError
+from tamperlens.training import trained_parts
+from tamperlens.training.batches import Batches, Order, cut_into_batches
+from tamperlens.training.checkpoint import Checkpoint
+from tamperlens.training.examples import Examples
+from tamperlens.training.schedule import Plan, Progress
+from tamperlens.training.task import Batch
+from tamperlens.training.validation import summed_scores
+
+log = logging.getLogger(__name__)
+
+
+class Loop(LightningModule):
+    def __init__(
+        self, train: Examples, val: Examples, data: dict[str, Any], out: Path, resumed: Checkpoint | None
+    ) -> None:
+        super().__init__()
+        self.task, self.recipe = train.task, train.recipe
+        self._train, self._val, self._data, self._out, self._resumed = train, val, data, out, resumed
+        self._order = Order(train.buckets(), self.recipe.data.batch_size, self.recipe.seed)
+        self._val_batches = cut_into_batches(val.buckets(), self.recipe.data.batch_size)
+        self.plan = Plan(self.recipe, self._order.batches_per_epoch)
+        self.progress = Progress(**resumed.progress) if resumed else Progress()
+        self.validation = resumed.validation if resumed else {}
+        self._first_batch = self.plan.batches(self.progress.steps)
+        self._logged, self._saved_at = Progress(**asdict(self.progress)), self.progress.seconds
+        self._losses: dict[str, list[float]] = defaultdict(list)
+
+    def train_dataloader(self) -> DataLoader:
+        draws = self._order.stream(self._first_batch + self.global_rank, self.trainer.world_size)
+        return self._loader(draws)
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        settings = self.recipe.optimiser
+        optimiser = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[settings.name](
+            self.task.parameter_groups(),
+            betas=settings.betas,
+            weight_decay=settings.weight_decay,
+            fused=self.device.type == "cpu" or None,
+        )
+        if self._resumed:
+            state = {"state": self._resumed.optimiser, "param_groups": optimiser.state_dict()["param_groups"]}
+            optimiser.load_state_dict(state)
+            if self._resumed.scaler:
+                self.trainer.precision_plugin.load_state_dict(self._resumed.scaler)
+        return optimiser
+
+    def configure_gradient_clipping(self, optimizer: torch.optim.Optimizer, *_: Any, **__: Any) -> None:
+        if self.recipe.optimiser.clip:  # Lightning's own refuses a fused optimiser under mixed precision
+            torch.nn.utils.clip_grad_norm_(self.task.parameters(), self.recipe.optimiser.clip)
+
+    def on_train_start(self) -> None:
+        self._began = time.monotonic() - self.progress.seconds
+
+    def on_before_batch_transfer(self, batch: Batch | TamperlensError, dataloader_idx: int) -> Batch:
+        if isinstance(batch, TamperlensError):
+            raise TamperlensError(f"{batch} (--set data.skip_unreadable=true leaves such photos out.)")
+        return batch
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        number = self._first_batch + batch_idx * self.trainer.world_size + self.global_rank
+        torch.manual_seed(int(np.random.SeedSequence([self.recipe.seed, number]).generate_state(1)[0]))
+        losses = self.task.losses(batch)
+        total = torch.stack([loss.float() for loss in losses.values()]).sum()
+        if not total.isfinite():
+            raise TamperlensError(f"The loss is not finite at step {self.progress.steps + 1}: lower the learning rate.")
+        for name, loss in losses.items():
+            self._losses[name].append(loss.item())
+        self.progress.examples += len(batch["mask"]) * self.trainer.world_size
+        return total
+
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        for group in optimizer.param_groups:
+            group["lr"] = self.plan.learning_rate(self.progress) * group.get("lr_scale", 1.0)
+
+    def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
+        if (batch_idx + 1) % self.recipe.optimiser.accumulate:
+            return
+        progress, settings = self.progress, self.recipe.trainer
+        progress.steps += 1
+        # Every process takes the first one's clock, so that all of them decide alike.
+        progress.seconds = self.trainer.strategy.broadcast(time.monotonic() - self._began)
+        done = self.trainer.should_stop = self.plan.share_done(progress) >= 1
+        if done or batch_idx == 0 or progress.seconds - self._logged.seconds >= settings.log_seconds:
+            self._report()
+        if self._val_batches and (done or self.plan.validates_after(progress.steps)):
+            self._validate()
+        if done or self.trainer.received_sigterm or progress.seconds - self._saved_at >= settings.checkpoint_seconds:
+            self._saved_at = progress.seconds
+            self._save("last.pt", self.trainer.optimizers[0].state_dict()["state"])
+
+    def _loader(self, draws: Any, examples: Examples | None = None) -> DataLoader:
+        batches = Batches(self._train if examples is None else examples)
+        return DataLoader(batches, batch_size=None, sampler=draws, num_workers=self.recipe.data.workers)
+
+    def _report(self) -> None:
+        now, before = self.progress, self._logged
+        share = self.plan.share_done(now)
+        losses = "  ".join(f"{name} {fmean(values):.4f}" for name, values in self._losses.items())
+        speed = (now.examples - before.examples) / max(now.seconds - before.seconds, 1e-9)
+        log.info(
+            f"{share:4.0%}  step {now.steps}  epoch {self.plan.epochs(now.steps):.2f}  {losses}  "
+            f"lr {self.plan.learning_rate(now):.1e}  {speed:.1f} photos/s  "
+            f"{now.seconds / 60:.1f} min, {now.seconds * (1 / share - 1) / 60:.1f} left"
+        )
+        self._logged = Progress(**asdict(now))
+        self._losses.clear()
+
+    def _validate(self) -> None:
+        draws = [(None, batch) for batch in self._val_batches[self.global_rank :: self.trainer.world_size]]
+        sums = torch.zeros(3)
+        self.task.eval()
+        for loaded in self._loader(draws, self._val):
+            batch = self.on_before_batch_transfer(loaded, 0)
+            with torch.no_grad(), self.trainer.precision_plugin.forward_context():
+                logits = self.task.logits(self.transfer_batch_to_device(batch, self.device, 0))
+            sums += summed_scores(logits.float().cpu(), batch["mask"])
+        self.task.train()
+        f1, auc, count = self.trainer.strategy.reduce(sums.to(self.device), reduce_op="sum").tolist()
+        if not count:
+            return
+        self.validation = {"pixel_f1": f1 / count, "pixel_auc": auc / count, "step": self.progress.steps}
+        best = f1 / count > self.progress.best_f1
+        log.info(
+            f"      step {self.progress.steps}  val pixel F1 {f1 / count:.3f}  AUC {auc / count:.3f}  "
+            f"on {count:.0f} forgeries{'  (best)' if best else ''}"
+        )
+        if best:
+            self.progress.best_f1 = f1 / count
+            self._save("best.pt", {})
+
+    def _save(self, name: str, optimiser: dict[str, Any]) -> None:
+        if self.trainer.is_global_zero:
+            Checkpoint(
+                self.recipe.model_dump(mode="json"),
+                self._data,
+                asdict(self.progress),
+                self.validation,
+                trained_parts.state_of(self.task),
+                optimiser,
+                self.trainer.precision_plugin.state_dict(),
+            ).save(self._out / name)

@@ -1,0 +1,127 @@
+"""A recipe: every setting of a training run, from a TOML file and the command line."""
+
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import NonNegativeFloat as Amount
+from pydantic import NonNegativeInt as Count
+
+from tamperlens.errors import UsageError
+from tamperlens.runtime.card import Card, model_folder, shipped_models
+from tamperlens.textfiles import read_toml
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Data(_Table):
+    batch_size: PositiveInt = 8
+    forged_only: bool = False
+    limit: Count = 0
+    """The most training photos to use; 0 for all."""
+    val_share: float = Field(0.1, ge=0, lt=1)
+    """The share of source photos held out of a set that has no `val` split."""
+    val_limit: Count = 200
+    skip_unreadable: bool = False
+    cache: str = ""
+    """A folder that keeps `Task.prepare`'s results, or "user" for the user's cache folder."""
+    cache_workers: Count = 0
+    """Processes that fill the cache; 0 for one a core."""
+    workers: Count = 0
+    """Processes that load batches; 0 loads them in the training process."""
+
+
+class Optimiser(_Table):
+    name: Literal["adam", "adamw"] = "adamw"
+    learning_rate: PositiveFloat = 1e-3
+    weight_decay: Amount = 0.0
+    betas: tuple[float, float] = (0.9, 0.999)
+    clip: Amount = 0.0
+    """The largest norm of the gradient; 0 for no clipping."""
+    accumulate: PositiveInt = 1
+
+
+class Schedule(_Table):
+    name: Literal["constant", "step", "cosine"] = "constant"
+    warmup_steps: Count = 0
+    every_epochs: PositiveInt = 20
+    factor: PositiveFloat = 0.8
+    floor: float = Field(0.0, ge=0, le=1)
+    """The share of the learning rate at which `cosine` ends."""
+
+
+class Trainer(_Table):
+    """The run ends at the first of `epochs`, `steps` and `minutes`; 0 sets no such limit."""
+
+    epochs: Count = 0
+    steps: Count = 0
+    minutes: Amount = 0.0
+    precision: Literal["32-true", "bf16-mixed", "16-mixed"] = "32-true"
+    accelerator: Literal["auto", "cpu", "cuda"] = "auto"
+    devices: PositiveInt = 1
+    nodes: PositiveInt = 1
+    gradient_checkpointing: bool = False
+    val_every_steps: Count = 0
+    """0 validates once an epoch."""
+    log_seconds: Amount = 20.0
+    checkpoint_seconds: Amount = 60.0
+
+
+class Recipe(_Table):
+    architecture: str
+    seed: Count = 0
+    init: str = ""
+    """A shipped model's name or a model folder, whose weights the run starts from."""
+    model: dict[str, Any] = {}
+    data: Data = Data()
+    optimiser: Optimiser = Optimiser()
+    schedule: Schedule = Schedule()
+    trainer: Trainer = Trainer()
+
+
+def load_recipe(source: str | Path, overrides: Sequence[str] = ()) -> Recipe:
+    """Read a TOML file, or take a model's own recipe to fine-tune that model; then apply each `table.key=value`."""
+    if str(source) in shipped_models() or Path(source).is_dir():
+        training = Card.load(model_folder(str(source))).training
+        if "recipe" not in training:
+            raise UsageError(f"The card of {source} holds no recipe: write one, with init set to that model.")
+        fields = training["recipe"] | {"init": str(source)}
+    elif Path(source).is_file():
+        fields = read_toml(Path(source))
+    else:
+        raise UsageError(f"There is no recipe file or model named {source}.")
+    for override in overrides:
+        _apply(fields, override)
+    try:
+        recipe = Recipe.model_validate(fields)
+    except ValidationError as error:
+        raise explain(error) from error
+    if not (recipe.trainer.epochs or recipe.trainer.steps or recipe.trainer.minutes):
+        raise UsageError("The recipe never ends: set trainer.epochs, trainer.steps or trainer.minutes.")
+    return recipe
+
+
+def explain(error: ValidationError, *table: str) -> UsageError:
+    faults = []
+    for fault in error.errors():
+        key = ".".join(map(str, (*table, *fault["loc"])))
+        unknown = fault["type"] in ("extra_forbidden", "unexpected_keyword_argument")
+        faults.append(f"{key}: {'there is no such setting' if unknown else fault['msg']}")
+    return UsageError(f"The recipe is not valid. {'; '.join(faults)}.")
+
+
+def _apply(fields: dict[str, Any], override: str) -> None:
+    key, equals, text = (part.strip() for part in override.partition("="))
+    *tables, name = key.split(".")
+    for table in tables:
+        fields = fields.setdefault(table, {}) if isinstance(fields, dict) else fields
+    if not equals or not isinstance(fields, dict):
+        raise UsageError(f"--set takes table.key=value, such as trainer.minutes=10, not {override!r}.")
+    try:
+        fields[name] = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:  # a shell has usually eaten a string's quotes
+        fields[name] = text

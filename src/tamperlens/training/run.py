@@ -1,0 +1,99 @@
+"""Runs a recipe on data sets, or continues the run that a folder holds."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from lightning.pytorch import Trainer
+from lightning.pytorch.utilities.exceptions import SIGTERMException
+
+from tamperlens.errors import TamperlensError, UsageError
+from tamperlens.training import trained_parts
+from tamperlens.training.allocator import keep_freed_memory
+from tamperlens.training.checkpoint import Checkpoint
+from tamperlens.training.examples import Examples
+from tamperlens.training.loop import Loop
+from tamperlens.training.recipe import Recipe
+from tamperlens.training.registry import build_task
+from tamperlens.training.selection import describe, select
+from tamperlens.training.task import Task
+from tamperlens.training.trained import load_model
+
+log = logging.getLogger(__name__)
+
+
+def run(recipe: Recipe, sets: Sequence[Path], out: Path, *, prepare_only: bool = False) -> None:
+    """Train until the recipe's limit, keeping `last.pt` and `best.pt` in `out`."""
+    resumed = Checkpoint.load(out / "last.pt") if (out / "last.pt").exists() else None
+    if resumed:
+        resumed.check_recipe(recipe)
+    if prepare_only and not recipe.data.cache:
+        raise UsageError("--prepare-only fills the cache, and the recipe has none: set data.cache.")
+    trainer = _trainer(recipe, out)
+    chosen = select(sets, recipe.data)
+    task = _starting_task(recipe, resumed)
+    keep_freed_memory()
+    train, val = (Examples(task.eval(), recipe, items) for items in chosen)
+    train.make_ready()
+    val.make_ready()
+    if not train:
+        raise TamperlensError("None of the training photos can be read.")
+    if prepare_only:
+        return
+    data = describe(sets, train.items)
+    if resumed and resumed.data["digest"] != data["digest"]:
+        raise UsageError(f"{out} holds a run on other photos: name a new folder.")
+    loop = Loop(train, val, data, out, resumed).train()
+    if loop.plan.share_done(loop.progress) >= 1:
+        log.info("The run in %s is complete; raise its limit to train it further.", out)
+        return
+    out.mkdir(parents=True, exist_ok=True)
+    log.info(
+        f"{f'Resuming at step {loop.progress.steps}' if resumed else 'Training'}: {recipe.architecture}, "
+        f"{sum(p.numel() for p in task.parameters() if p.requires_grad):,} trained parameters, "
+        f"{len(train)} photos ({len(val)} more to validate), on {trainer.strategy.root_device.type}."
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="lightning")  # advice on a Trainer that the user never sees
+        try:
+            trainer.fit(loop)
+        except SIGTERMException:
+            raise TamperlensError("Training was stopped. The same command resumes it.") from None
+
+
+def _starting_task(recipe: Recipe, resumed: Checkpoint | None) -> Task:
+    task = build_task(recipe)
+    if resumed:
+        trained_parts.restore(task, resumed.weights)
+    elif recipe.init:
+        load_model(task, recipe)
+    if recipe.trainer.gradient_checkpointing:
+        task.checkpoint_gradients()
+    return task
+
+
+def _trainer(recipe: Recipe, out: Path) -> Trainer:
+    settings = recipe.trainer
+    gpus = torch.cuda.device_count()
+    on_gpu = settings.accelerator == "cuda" or (settings.accelerator == "auto" and gpus > 0)
+    if on_gpu and gpus < settings.devices:
+        raise UsageError(f"The recipe asks for {settings.devices} CUDA GPU(s), and torch finds {gpus}.")
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    return Trainer(
+        accelerator="cuda" if on_gpu else "cpu",
+        devices=settings.devices,
+        num_nodes=settings.nodes,
+        strategy="ddp_find_unused_parameters_true" if settings.devices * settings.nodes > 1 else "auto",
+        precision=settings.precision,
+        accumulate_grad_batches=recipe.optimiser.accumulate,
+        max_epochs=1,
+        use_distributed_sampler=False,
+        default_root_dir=out,
+        logger=False,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+    )
