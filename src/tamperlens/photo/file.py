@@ -1,0 +1,113 @@
+"""Opens a source of any kind, and hands it to the reader of its format."""
+
+import hashlib
+import os
+import stat
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from tamperlens.errors import TamperlensError
+from tamperlens.photo import jpeg, plain, tiff
+from tamperlens.photo.limits import MAX_BYTES, check_pixels, named_faults
+from tamperlens.photo.pixels import from_array, from_image, noted, orientation_of
+from tamperlens.photo.signatures import HEAD, identify
+from tamperlens.photo.types import Contents, Photo, Place
+
+Source = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
+
+
+class Unreadable(TamperlensError):
+    """The system would not give the file's bytes, so the fault may pass without the file changing."""
+
+
+class PhotoFile:
+    """An encoded file, read once. `places` lists its photos from the headers alone, and `load` decodes one."""
+
+    def __init__(self, source: str | os.PathLike[str] | bytes) -> None:
+        self.path = None if isinstance(source, bytes) else os.fspath(source)
+        self._data = source if isinstance(source, bytes) else _read(Path(source))
+        self._kind = identify(self._data[:HEAD])
+        self._contents: Contents = {}
+        self.sha256 = hashlib.sha256(self._data).hexdigest()
+
+    def places(self) -> list[Place]:
+        """At least one, in page order."""
+        with named_faults(self._kind):
+            self._contents = self._contents or self._read_headers()
+        return list(self._contents)
+
+    def load(self, place: Place) -> Photo:
+        check_pixels(place.pixels)
+        with named_faults(self._kind):
+            photo = self._contents[place]()
+        return replace(photo, path=self.path, page=place.page, part=place.part, sha256=self.sha256)
+
+    def _read_headers(self) -> Contents:
+        if self._kind == "JPEG":
+            return jpeg.read(self._data)
+        if self._kind == "TIFF":
+            return tiff.read(self._data)
+        if self._kind == "PDF":
+            from tamperlens.photo import pdf  # PDFium is slow to load
+
+            return pdf.read(self._data)
+        return plain.read(self._data, self._kind)
+
+
+def _read(path: Path) -> bytes:
+    try:
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            os.scandir(path).close()  # if it cannot be listed, that is the cause to name
+            raise TamperlensError("This is a folder, not a photo.")
+        if not stat.S_ISREG(status.st_mode):
+            raise TamperlensError("This is a pipe or a device, not a regular file.")
+        with path.open("rb", buffering=0) as file:
+            identify(file.read(HEAD))  # spares reading a long video to the end
+            if status.st_size > MAX_BYTES:
+                raise TamperlensError(f"The file is too large: the limit is {MAX_BYTES // 10**9} GB.")
+            file.seek(0)
+            return file.readall()
+    except (OSError, ValueError) as error:
+        raise Unreadable(f"The file cannot be read: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def load_photo(source: Source, page: int | None = None, part: int | None = None) -> Photo:
+    """Decode one photo, or raise a `TamperlensError` that names the cause.
+
+    Of a file with several it takes the first and says so, unless `page` and `part`, counted from 1, pick another.
+    """
+    if isinstance(source, np.ndarray | Image.Image):
+        if page not in (None, 1) or part not in (None, 1):
+            raise TamperlensError("Only a file has pages: pass its path or its bytes.")
+        return from_array(source) if isinstance(source, np.ndarray) else _from_pillow(source)
+    if isinstance(source, bytearray | memoryview):
+        source = bytes(source)
+    if not isinstance(source, str | os.PathLike | bytes):
+        raise TamperlensError(f"A photo must be a path, bytes, a PIL image or an array, not {type(source).__name__}.")
+    file = PhotoFile(source)
+    places = file.places()
+    chosen = [place for place in places if page in (None, place.page or 1) and part in (None, place.part or 1)]
+    if not chosen:
+        wanted = f"photo {part}" if part is not None else "photo"
+        where = f" on page {page}" if page is not None else ""
+        raise TamperlensError(f"There is no {wanted}{where}: the file's last is on page {places[-1].page or 1}.")
+    photo = file.load(chosen[0])
+    if len(chosen) == 1:
+        return photo
+    if page is None:
+        return noted(photo, f"The file holds {len(chosen)} photos; only the first, on page {photo.page}, was analysed.")
+    return noted(photo, f"Page {page} holds {len(chosen)} photos; only the first was analysed.")
+
+
+def _from_pillow(image: Image.Image) -> Photo:
+    with named_faults("image"):
+        photo = from_image(image)
+        if getattr(image, "is_animated", False):
+            photo = noted(photo, "The image has several frames; only the current one was analysed.")
+    if image.format in ("JPEG", "MPO"):
+        photo = noted(photo, "A PIL image has lost part of its JPEG history: pass the file's path or bytes instead.")
+    return replace(photo, orientation=orientation_of(image))
