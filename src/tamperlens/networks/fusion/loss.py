@@ -1,0 +1,25 @@
+"""The fusion head's losses."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def fusion_losses(logits: Tensor, evidence: Tensor, mask: Tensor, border_weight: float) -> dict[str, Tensor]:
+    """`logits` and `mask` are (B, 1, h, w); `evidence` is a quarter of that size."""
+    cells = functional.avg_pool2d(mask, 4)
+    # Supervising edges, as EASA does: cells that the mask's border crosses count more.
+    border = functional.interpolate(((cells > 0) & (cells < 1)).float(), scale_factor=4)
+    pixel = functional.binary_cross_entropy_with_logits(logits, mask, weight=1 + border_weight * border)
+
+    heat, area = logits.sigmoid(), mask.sum((1, 2, 3))
+    forged = (area > 0).float()
+    dice = 1 - 2 * (heat * mask).sum((1, 2, 3)) / (heat.sum((1, 2, 3)) + area + 1)
+
+    # The score is the peak of the evidence: it must be high somewhere inside an edit, and low all over an untouched
+    # photo. Accusing one is the worse fault, and they are the fewer, so they weigh more.
+    inside = torch.where(cells >= 0.5 * cells.amax((1, 2, 3), keepdim=True), evidence, -30).amax((1, 2, 3))
+    photo = functional.binary_cross_entropy_with_logits(inside, forged, weight=4 - 3 * forged)
+    apart = functional.max_pool2d(cells, 7, 1, 3) == 0
+    stray = functional.softplus(torch.where(apart, evidence, -30).amax((1, 2, 3)))
+    return {"pixel": 2 * pixel, "dice": (dice * forged).mean(), "photo": 0.15 * photo + 0.05 * (stray * forged).mean()}

@@ -1,0 +1,40 @@
+"""Clones: parts of the photo that stand in it twice. Matched points propose a motion, and dense correlation tests it."""
+
+import cv2
+import numpy as np
+
+from tamperlens.traces.cells import CELL, cell_shape, pad_to
+from tamperlens.traces.clones.matches import shift_matches, sift_matches
+from tamperlens.traces.clones.motions import find_shifts, find_warps
+from tamperlens.traces.clones.verification import CHANNELS, MATCH, verify
+
+__all__ = ["CHANNELS", "MATCH", "clone_trace"]
+
+_SEARCH_PIXELS = 1_400_000
+_SIFT_PIXELS = (110_000, 400_000)  # the least and most; SIFT doubles each side again
+
+
+def clone_trace(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The maps of `verify`, and float32 (2, rows, columns): each cell's partner as x and y in cells, itself if none."""
+    rows, columns = cell_shape(pixels.shape)
+    grey = _shrink(pad_to(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)), _SEARCH_PIXELS)
+    small = _shrink(grey, int(np.clip(grey.size / 3, *_SIFT_PIXELS)))
+    smooth = grey.astype(np.float32)
+    enlarge = np.divide(grey.shape[::-1], small.shape[::-1])
+    motions = [motion for matches in shift_matches(smooth) for motion in find_shifts(matches)]
+    motions += [motion for matches in sift_matches(small, enlarge) for motion in find_warps(matches, enlarge.max())]
+    maps, travel = verify(smooth, motions)
+    if maps.shape[1:] != (rows, columns):
+        travel *= np.float32([columns / maps.shape[2], rows / maps.shape[1]])[:, None, None]
+        maps = np.stack([cv2.resize(layer, (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT) for layer in maps])
+        travel = np.stack([cv2.resize(axis, (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT) for axis in travel])
+    return maps, np.indices((rows, columns), np.float32)[::-1] + travel / CELL
+
+
+def _shrink(grey: np.ndarray, most: int) -> np.ndarray:
+    """To about `most` pixels at most, in whole cells."""
+    scale = np.sqrt(most / grey.size)
+    if scale >= 1:
+        return grey
+    size = [max(1, round(side * scale / CELL)) * CELL for side in grey.shape[::-1]]
+    return cv2.resize(grey, size, interpolation=cv2.INTER_AREA)

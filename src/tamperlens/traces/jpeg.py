@@ -1,0 +1,160 @@
+"""JPEG history: an earlier save leaves a comb in each DCT frequency's histogram, and pasted blocks fall in its gaps.
+
+Blocks cut off the file's grid show what the histograms would be without that save. From them, each candidate
+earlier step predicts a comb; the likeliest one per frequency gives every block a log-likelihood ratio.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from tamperlens.photo import Photo
+from tamperlens.traces.cells import CELL, cell_shape, pad_to, strips
+
+CHANNELS = 10
+_FREQUENCIES = sorted(((u, v) for u in range(8) for v in range(8) if u + v < 8), key=sum)
+_BANDS = (0, 6, 15, len(_FREQUENCIES))
+_BINS = 80  # larger coefficients are too rare to say anything
+_STEPS = np.arange(1, 37)
+_ROUNDING = np.float32([-0.8, -0.3, -0.01, 0.01, 0.3, 0.8])  # quantiles of the error that decoding adds
+_OUTLIERS = 0.08  # the share of coefficients that miss their comb even in an untouched block
+_SAMPLE = 12_000  # blocks that the histograms need
+# The luma table of the JPEG standard (Annex K), which most encoders scale by a quality setting.
+_STANDARD = np.array(
+    [
+        [16, 11, 10, 16, 24, 40, 51, 61],
+        [12, 12, 14, 19, 26, 58, 60, 55],
+        [14, 13, 16, 24, 40, 57, 69, 56],
+        [14, 17, 22, 29, 51, 87, 80, 62],
+        [18, 22, 37, 56, 68, 109, 103, 77],
+        [24, 35, 55, 64, 81, 104, 113, 92],
+        [49, 64, 78, 87, 103, 121, 120, 101],
+        [72, 92, 95, 98, 112, 100, 103, 99],
+    ]
+)
+
+
+@dataclass(frozen=True)
+class _Combs:
+    """Per frequency, and for the ratios per bin: (F, _BINS + 1), with 0 in the last bin, which holds the overflow."""
+
+    earlier_steps: np.ndarray
+    gain: np.ndarray
+    """The mean log-likelihood ratio per block; 0 where no earlier step is credible."""
+    modelled: np.ndarray
+    observed: np.ndarray
+    """Ratios straight from the histograms, for combs that no single step explains."""
+
+
+def jpeg_trace(photo: Photo) -> np.ndarray:
+    """float32 (10, rows, columns); high where a block fits the photo's earlier save, negative where it does not.
+
+    Channels 0 to 2 are the modelled ratios in three bands, 3 their sum and 4 and 5 the observed ratios; 6 is the
+    share of non-zero coefficients; 7 the comb's strength; 8 and 9 the size of the file's own steps.
+    """
+    luma, steps = _luma_and_steps(photo)
+    combs = _find_combs(luma, steps)
+    maps = np.empty((CHANNELS, *cell_shape(luma.shape)), np.float32)
+    offsets = np.arange(len(steps)) * (_BINS + 1)
+    bands = (np.digitize(np.arange(len(steps)), _BANDS[1:])[:, None] == np.arange(3)).astype(np.float32)
+    for top, end in strips(luma.shape):
+        band = pad_to(luma[top:end])
+        bins = _quantise(_transform(_blocks(band)), steps)
+        modelled, observed = combs.modelled.take(bins + offsets) @ bands, combs.observed.take(bins + offsets) @ bands
+        ratios = np.column_stack([modelled, modelled.sum(1), observed[:, 0], observed[:, 1:].sum(1)])
+        values = np.column_stack([np.arcsinh(ratios), np.count_nonzero(bins, axis=1) / len(steps)])
+        maps[:7, top // CELL : -(-end // CELL)] = values.T.reshape(7, -1, maps.shape[2])
+    maps[7:] = np.float32([np.log1p(3 * combs.gain.sum()), *np.log([steps[:6].mean(), steps.mean()]) / 2])[
+        :, None, None
+    ]
+    return maps
+
+
+def jpeg_layer(maps: np.ndarray) -> np.ndarray | None:
+    """0..1: how badly each neighbourhood fits the earlier save; None if none shows."""
+    if maps[7, 0, 0] < np.log1p(3 * 0.3):
+        return None
+    return np.clip(-cv2.blur(maps[3], (3, 3)) / 1.5, 0, 1)
+
+
+def standard_table(quality: int) -> np.ndarray:
+    """The (8, 8) luma steps that libjpeg uses at a quality from 1 to 100."""
+    scale = 5000 // quality if quality < 50 else 200 - 2 * quality
+    return np.clip((_STANDARD * scale + 50) // 100, 1, 255)
+
+
+def earlier_quality(photo: Photo) -> int | None:
+    """The libjpeg quality nearest to an earlier save on the same grid, where several frequencies agree on one."""
+    combs = _find_combs(*_luma_and_steps(photo))
+    clear = combs.gain > 0.04
+    qualities = np.arange(30, 99)
+    tables = np.array([standard_table(quality)[tuple(np.transpose(_FREQUENCIES))] for quality in qualities])
+    misfit = np.minimum(np.abs(np.log(tables / combs.earlier_steps)), 0.3)[:, clear]
+    if clear.sum() < 4 or misfit.mean(1).min() > 0.15:
+        return None
+    return int(qualities[misfit.mean(1).argmin()])
+
+
+def _luma_and_steps(photo: Photo) -> tuple[np.ndarray, np.ndarray]:
+    if photo.jpeg is None:
+        return cv2.cvtColor(photo.stored, cv2.COLOR_RGB2GRAY), np.ones(len(_FREQUENCIES), np.float32)
+    return photo.jpeg.luma, np.maximum(photo.jpeg.table[tuple(np.transpose(_FREQUENCIES))], 1)
+
+
+def _blocks(luma: np.ndarray, every: int = 1) -> np.ndarray:
+    """(n, 64): the whole blocks of every so many rows of blocks."""
+    rows, columns = luma.shape[0] // CELL, luma.shape[1] // CELL
+    tiled = luma[: rows * CELL, : columns * CELL].reshape(rows, CELL, columns, CELL)
+    return tiled[::every].transpose(0, 2, 1, 3).reshape(-1, CELL * CELL)
+
+
+def _transform(blocks: np.ndarray) -> np.ndarray:
+    """(n, F) absolute DCT coefficients."""
+    waves = np.cos(np.outer(np.arange(8), np.arange(8) + 0.5) * np.pi / 8) * np.sqrt([[1 / 8]] + [[1 / 4]] * 7)
+    rows, columns = np.transpose(_FREQUENCIES)
+    basis = (waves[rows, :, None] * waves[columns, None, :]).reshape(-1, 64).astype(np.float32)
+    return np.abs((blocks - np.float32(128)) @ basis.T)
+
+
+def _quantise(coefficients: np.ndarray, steps: np.ndarray | float, last: int = _BINS) -> np.ndarray:
+    return np.minimum(coefficients / steps + 0.5, last).astype(np.int32)
+
+
+def _histograms(bins: np.ndarray, length: int) -> np.ndarray:
+    flat = bins + np.arange(bins.shape[1]) * length
+    return np.bincount(flat.ravel(), minlength=bins.shape[1] * length).reshape(-1, length).astype(np.float32)
+
+
+def _find_combs(luma: np.ndarray, steps: np.ndarray) -> _Combs:
+    def sample(top: int, left: int) -> np.ndarray:
+        blocks = _blocks(luma[top:, left:], max(1, luma.size // 64 // _SAMPLE))
+        low, high = blocks.min(1), blocks.max(1)
+        return _transform(blocks[(low > 0) & (high < 255) & (high > low)])  # clipping and flat fills fake a comb
+
+    counts = _histograms(_quantise(sample(0, 0), steps), _BINS + 1)[:, :_BINS]
+    # The cumulative distribution without an earlier save, in half units, smoothed, with a thin floor.
+    fine = _histograms((np.minimum(np.vstack([sample(4, 4), sample(3, 5)]), 1023) * 2).astype(np.int32), 2048)
+    fine[:, 8:] = cv2.blur(fine, (9, 1))[:, 8:]
+    fine[:, 60:] = cv2.blur(fine, (41, 1))[:, 60:]
+    below = np.pad(np.cumsum(fine + 0.004, axis=1, dtype=np.float64), ((0, 0), (1, 0)))
+    below = (below / below[:, -1:]).astype(np.float32)
+    frequency = np.arange(len(steps))[:, None, None]
+    edges = (np.arange(_BINS, dtype=np.float32) + 0.5) * steps[:, None, None]
+
+    def shares(limits: np.ndarray) -> np.ndarray:
+        return np.diff(below[frequency, np.clip(2 * limits, 0, 2048).astype(np.int32)], prepend=np.float32(0))
+
+    plain = shares(edges) + 1e-7
+    earlier = _STEPS[:, None].astype(np.float32)
+    combed = sum(shares((np.floor((edges + error) / earlier) + 0.5) * earlier) for error in _ROUNDING) / len(_ROUNDING)
+    ratios = np.log(_OUTLIERS + (1 - _OUTLIERS) * (combed + 1e-7) / plain)
+    # A step is judged against a photo of which a fifth may be pasted, and must beat what chance gives.
+    fit = (np.log(0.2 + 0.8 * np.exp(ratios)) * counts[:, None]).sum(2)
+    best = fit.argmax(1)
+    blocks = max(1.0, counts.sum(1).max())
+    gain = np.where(fit.max(1) > 5 + 0.003 * blocks, fit.max(1) / blocks, 0)
+    modelled = ratios[np.arange(len(steps)), best] * (gain > 0)[:, None]
+    expected = plain[:, 0] * counts.sum(1, keepdims=True)
+    observed = np.log((counts + 6) / (expected + 6))
+    return _Combs(_STEPS[best], gain, *(np.pad(table, ((0, 0), (0, 1))) for table in (modelled, observed)))

@@ -1,0 +1,153 @@
+"""Trains and exports the default model's head. The traces and the frozen backbone's features can be cached."""
+
+import hashlib
+import shutil
+import tempfile
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from filelock import FileLock
+from torch import Tensor
+
+from tamperlens.errors import UsageError
+from tamperlens.networks.fusion.backbone import DEPTHS, Backbone
+from tamperlens.networks.fusion.head import FusionHead
+from tamperlens.networks.fusion.loss import fusion_losses
+from tamperlens.photo import Photo
+from tamperlens.runtime.card import checksum
+from tamperlens.runtime.fusion.inputs import BACKBONE_FILE, HEAD_FILE, PATCH, BackboneRunner, head_inputs
+from tamperlens.runtime.user_cache import user_cache
+from tamperlens.traces import maps
+from tamperlens.traces.cells import CELL, pad_to, pool
+from tamperlens.training.onnx_export import check_onnx, export_onnx, quantise_matmuls
+from tamperlens.training.task import Batch, Example, Task
+
+_INPUTS = ("grain", "traces", "partner", "features")
+_SIDES = (768, 640, 576, 512, 480, 384, 256)
+"""Photos are cropped to these heights and widths, so that they can share batches."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    backbone: str = "facebook/dinov2-small"
+    backbone_width: int = 384
+    int8: bool = True
+    tokens: int = 384
+    width: int = 48
+    context_width: int = 128
+    border_weight: float = 2.0
+    drop_features: float = 0.15
+    """How often an example loses its backbone features. Without such gaps the head leans on one input."""
+    drop_trace: float = 0.07
+    """The same for the JPEG history, the clones, and the clones' partners."""
+
+
+class FusionTask(Task):
+    Settings = Settings
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.head = FusionHead(DEPTHS * settings.backbone_width, settings.width, settings.context_width)
+        self.head.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def cache_key(self) -> str:
+        return f"{self.settings.backbone} {self.settings.int8} {self.settings.tokens} {maps.VERSION}"
+
+    def bucket(self, height: int, width: int) -> Hashable:
+        return _crop_side(height), _crop_side(width)
+
+    def prepare(self, photo: Photo, mask: np.ndarray) -> Example:
+        """A photo is cropped around its edit, at native size, after its traces are taken from the whole."""
+        height, width = mask.shape
+        if min(height, width) < _SIDES[-1]:
+            grow = ((0, max(0, _SIDES[-1] - height)), (0, max(0, _SIDES[-1] - width)))
+            photo, mask = Photo(np.pad(photo.stored, (*grow, (0, 0)))), np.pad(mask, grow)
+        x, y, columns, rows = cv2.boundingRect(mask.astype(np.uint8)) if mask.any() else (0, 0, width, height)
+        crop = _crop(y + rows // 2, mask.shape[0]), _crop(x + columns // 2, mask.shape[1])
+        traces = maps.compute_traces(photo).window(*(slice(part.start // CELL, part.stop // CELL) for part in crop))
+        pixels = np.ascontiguousarray(photo.stored[crop])
+        share = pool(pad_to(mask[crop].astype(np.float32)), 2)
+        return head_inputs(pixels, traces, self._backbone(pixels)) | {"mask": share[None]}
+
+    def augment(self, example: Example, rng: np.random.Generator) -> Example:
+        traces, partner, features = example["traces"].copy(), example["partner"], example["features"]
+        jpeg, clones, partners = rng.random(3) < self.settings.drop_trace
+        if jpeg:
+            traces[..., maps.JPEG.start : maps.JPEG.start + 6] = traces[..., maps.JPEG.start + 7] = 0
+        if clones:
+            traces[..., maps.CLONE] = 0
+        if clones or partners:
+            partner = np.arange(partner.size).reshape(partner.shape)
+        if rng.random() < self.settings.drop_features:
+            features = np.zeros_like(features)
+        return example | {"traces": traces, "partner": partner, "features": features}
+
+    def logits(self, batch: Batch) -> Tensor:
+        return self.head(*(batch[name] for name in _INPUTS))[0]
+
+    def features(self, batch: Batch) -> Tensor:
+        return self.head.encode(*(batch[name] for name in _INPUTS))[0]
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        logits, evidence = self.head(*(batch[name] for name in _INPUTS))
+        return fusion_losses(logits, evidence, batch["mask"], self.settings.border_weight)
+
+    def export(self, folder: Path) -> dict[str, Any]:
+        shutil.copyfile(self._backbone_graph(), folder / BACKBONE_FILE)
+        cells, tokens = {1: "rows", 2: "columns"}, {1: "token_rows", 2: "token_columns"}
+        axes = {"grain": {1: "height", 2: "width"}, "traces": cells, "partner": cells, "features": tokens}
+        export_onnx(self.head, self._random_batch(256, 384), ["logits", "evidence"], folder / HEAD_FILE, axes)
+        check_onnx(self.head, self._random_batch(328, 264), folder / HEAD_FILE)
+        return {"traces": list(maps.NAMES), "traces_version": maps.VERSION, "tokens": self.settings.tokens}
+
+    def _random_batch(self, height: int, width: int) -> Batch:
+        noise = np.random.default_rng(0).integers(0, 256, (height // 4, width // 4, 3), np.uint8)
+        pixels = cv2.resize(noise, (width, height))
+        pixels[:64, :64] = pixels[96:160, 128:192]
+        example = head_inputs(pixels, maps.compute_traces(Photo(pixels)), self._backbone(pixels))
+        return {name: torch.from_numpy(example[name])[None] for name in _INPUTS}
+
+    @cached_property
+    def _backbone(self) -> BackboneRunner:
+        """The head learns from the very graph that ships, int8 rounding included."""
+        return BackboneRunner(self._backbone_graph(), self.settings.tokens, torch.get_num_threads())
+
+    def _backbone_graph(self) -> Path:
+        source = self.settings.backbone
+        weights = Path(source) / "model.safetensors"
+        name = hashlib.sha256(f"{checksum(weights) if weights.is_file() else source} {self.settings.int8}".encode())
+        graph = user_cache() / "backbones" / f"{name.hexdigest()[:24]}.onnx"
+        graph.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(graph.with_suffix(".lock")), tempfile.TemporaryDirectory(dir=graph.parent) as scratch:
+            if not graph.exists():
+                _build_backbone(self.settings, Path(scratch) / BACKBONE_FILE).replace(graph)
+        return graph
+
+
+def _build_backbone(settings: Settings, path: Path) -> Path:
+    try:
+        backbone = Backbone(settings.backbone)
+    except OSError as error:
+        raise UsageError(f"The backbone {settings.backbone} cannot be loaded: {error}") from error
+    view = {"view": 255 * torch.rand(1, 3, 16 * PATCH, 24 * PATCH, generator=torch.Generator().manual_seed(0))}
+    export_onnx(backbone, view, ["features"], path, {"view": {2: "height", 3: "width"}})
+    if settings.int8:
+        quantise_matmuls(path, path)
+    return path
+
+
+def _crop_side(side: int) -> int:
+    return next((size for size in _SIDES if size <= side), _SIDES[-1])
+
+
+def _crop(centre: int, side: int) -> slice:
+    size = _crop_side(side)
+    start = int(np.clip(centre - size // 2, 0, side - size)) // CELL * CELL
+    return slice(start, start + size)
