@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from tamperlens.photo import Photo
 from tamperlens.runtime.card import Card, model_folder
+from tamperlens.runtime.easa_graph import cached_graph
 from tamperlens.runtime.prediction import Prediction
 from tamperlens.runtime.whole_image import WholeImagePredictor
 
@@ -18,8 +19,10 @@ class Model:
         self.folder = model_folder(model)
         self.card = Card.load(self.folder)
         self.card.verify(self.folder)
+        is_easa = self.card.architecture == "easa"
+        graph = cached_graph(self.folder, self.card) if is_easa else self.folder / "model.onnx"
         self.predict: Callable[[Photo], Prediction] = WholeImagePredictor(
-            self.folder / "model.onnx", self.card.inputs["size"], threads, device
+            graph, self.card.inputs["size"], threads, device
         )
 
 

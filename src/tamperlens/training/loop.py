@@ -46,6 +46,10 @@ class Loop(LightningModule):
         self._logged, self._saved_at = Progress(**asdict(self.progress)), self.progress.seconds
         self._losses: dict[str, list[float]] = defaultdict(list)
 
+    def setup(self, stage: str) -> None:
+        if (precision := self.recipe.trainer.precision) != "32-true":
+            self.task.autocast_frozen(torch.bfloat16 if precision == "bf16-mixed" else torch.float16)
+
     def train_dataloader(self) -> DataLoader:
         draws = self._order.stream(self._first_batch + self.global_rank, self.trainer.world_size)
         return self._loader(draws)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from tamperlens.errors import UsageError
@@ -72,6 +73,9 @@ class Task(nn.Module, ABC):
     def checkpoint_gradients(self) -> None:
         """From now on, recompute activations in the backward pass instead of keeping them."""
         raise UsageError("This architecture has no gradient checkpointing: unset trainer.gradient_checkpointing.")
+
+    def autocast_frozen(self, dtype: torch.dtype) -> None:
+        """Before mixed-precision training: a chance to cast frozen weights once, where autocast would at every step."""
 
     def save_trained(self, folder: Path) -> None:
         """Keep in a model folder what `load_trained` needs. Runs before `export`."""
