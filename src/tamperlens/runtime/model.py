@@ -8,6 +8,7 @@ from collections.abc import Callable
 from tamperlens.photo import Photo
 from tamperlens.runtime.card import Card, model_folder
 from tamperlens.runtime.easa_graph import cached_graph
+from tamperlens.runtime.fusion.predictor import FusionPredictor
 from tamperlens.runtime.prediction import Prediction
 from tamperlens.runtime.whole_image import WholeImagePredictor
 
@@ -19,11 +20,13 @@ class Model:
         self.folder = model_folder(model)
         self.card = Card.load(self.folder)
         self.card.verify(self.folder)
-        is_easa = self.card.architecture == "easa"
-        graph = cached_graph(self.folder, self.card) if is_easa else self.folder / "model.onnx"
-        self.predict: Callable[[Photo], Prediction] = WholeImagePredictor(
-            graph, self.card.inputs["size"], threads, device
-        )
+        self.predict: Callable[[Photo], Prediction]
+        if self.card.inputs["traces"]:
+            self.predict = FusionPredictor(self.folder, self.card.inputs, threads, device)
+        else:
+            is_easa = self.card.architecture == "easa"
+            graph = cached_graph(self.folder, self.card) if is_easa else self.folder / "model.onnx"
+            self.predict = WholeImagePredictor(graph, self.card.inputs["size"], threads, device)
 
 
 def fingerprint(card: Card) -> str:

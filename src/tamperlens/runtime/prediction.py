@@ -2,16 +2,36 @@
 
 from dataclasses import dataclass, field
 
+import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """Arrays lie as the photo's stored pixels do."""
+    """Arrays lie as the photo's stored pixels do. All but `heatmap` are coarser than the photo, and cover it."""
 
     heatmap: np.ndarray
     """float32 (H, W) probabilities."""
-    score: float
+    evidence: np.ndarray
+    """Logits, smoothed so that one stray cell decides nothing. Their peak scores a region, or the photo."""
     layers: dict[str, np.ndarray] = field(default_factory=dict)
     partner: np.ndarray | None = None
-    """float32 (h, w, 2), coarse: the x and y, in pixels, of each cell's verified twin; NaN where it has none."""
+    """float32 (h, w, 2): the x and y, in pixels, of the verified twin of each 8×8 cell; NaN where it has none."""
+
+    @property
+    def score(self) -> float:
+        return to_score(self.evidence.max())
+
+
+def sigmoid(logits: ArrayLike) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(np.multiply(logits, 0.5))
+
+
+def to_score(logit: float) -> float:
+    return float(sigmoid(np.float64(logit)))
+
+
+def to_heatmap(logits: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """float32 probabilities of the given height and width."""
+    return cv2.resize(sigmoid(logits), (shape[1], shape[0]), interpolation=cv2.INTER_LINEAR)

@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 
 from tamperlens.photo import Photo
-from tamperlens.runtime.heat import peak_score, to_heatmap
-from tamperlens.runtime.prediction import Prediction
+from tamperlens.runtime.prediction import Prediction, to_heatmap
 from tamperlens.runtime.session import open_session
 
 
@@ -33,4 +32,5 @@ class WholeImagePredictor:
         outputs = self._session.run(names, {"image": square_view(photo.stored, self._size)[None]})
         maps = {name: output[0, 0] for name, output in zip(names, outputs, strict=True)}
         logits = maps.pop("logits")
-        return Prediction(to_heatmap(logits, photo.stored.shape), peak_score(logits), maps)
+        side = max(1, min(logits.shape) // 16)
+        return Prediction(to_heatmap(logits, photo.stored.shape), cv2.blur(logits, (side, side)), maps)

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from tamperlens.photo import Photo
 from tamperlens.traces import clones, jpeg, noise
+from tamperlens.traces.cells import cell_shape
 
 NAMES = ("jpeg_history", "noise", "clone")
 JPEG = slice(0, jpeg.CHANNELS)
@@ -26,6 +28,22 @@ class Traces:
     def window(self, rows: slice, columns: slice) -> "Traces":
         corner = np.float32([columns.start, rows.start])[:, None, None]
         return Traces(self.maps[:, rows, columns], self.partner[:, rows, columns] - corner)
+
+    def shrunk_to(self, small: np.ndarray) -> "Traces":
+        """The traces of a shrunken copy of the photo. It keeps the JPEG history, which shrinking would erase."""
+        size = cell_shape(small.shape)[::-1]
+        history = [cv2.resize(layer, size, interpolation=cv2.INTER_AREA) for layer in self.maps[JPEG]]
+        twins, partner = clones.regrid(self.maps[CLONE], self.partner, size)
+        return Traces(np.concatenate([history, noise.noise_trace(small), twins]), partner)
+
+    def layers(self) -> dict[str, np.ndarray]:
+        """One map per trace that applies, 0..1, for people to read."""
+        drawn = (
+            jpeg.jpeg_layer(self.maps[JPEG]),
+            noise.noise_layer(self.maps[NOISE]),
+            clones.clone_layer(self.maps[CLONE]),
+        )
+        return {name: layer for name, layer in zip(NAMES, drawn, strict=True) if layer is not None}
 
 
 def compute_traces(photo: Photo) -> Traces:

@@ -1,4 +1,4 @@
-"""Clones: parts of the photo that stand in it twice. Matched points propose a motion, and dense correlation tests it."""
+"""Clones: parts of the photo that stand in it twice. Matched points propose motions; correlation tests them."""
 
 import cv2
 import numpy as np
@@ -6,9 +6,9 @@ import numpy as np
 from tamperlens.traces.cells import CELL, cell_shape, pad_to
 from tamperlens.traces.clones.matches import shift_matches, sift_matches
 from tamperlens.traces.clones.motions import find_shifts, find_warps
-from tamperlens.traces.clones.verification import CHANNELS, MATCH, verify
+from tamperlens.traces.clones.verification import CHANNELS, FINE_AGREEMENT, MATCH, verify
 
-__all__ = ["CHANNELS", "MATCH", "clone_trace"]
+__all__ = ["CHANNELS", "clone_layer", "clone_trace", "regrid"]
 
 _SEARCH_PIXELS = 1_400_000
 _SIFT_PIXELS = (110_000, 400_000)  # the least and most; SIFT doubles each side again
@@ -24,11 +24,25 @@ def clone_trace(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     motions = [motion for matches in shift_matches(smooth) for motion in find_shifts(matches)]
     motions += [motion for matches in sift_matches(small, enlarge) for motion in find_warps(matches, enlarge.max())]
     maps, travel = verify(smooth, motions)
-    if maps.shape[1:] != (rows, columns):
-        travel *= np.float32([columns / maps.shape[2], rows / maps.shape[1]])[:, None, None]
-        maps = np.stack([cv2.resize(layer, (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT) for layer in maps])
-        travel = np.stack([cv2.resize(axis, (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT) for axis in travel])
-    return maps, np.indices((rows, columns), np.float32)[::-1] + travel / CELL
+    return regrid(maps, _places(maps.shape[1:]) + travel / CELL, (columns, rows))
+
+
+def regrid(maps: np.ndarray, partner: np.ndarray, size: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """A clone trace on a grid of another width and height."""
+    if maps.shape[:0:-1] == size:
+        return maps, partner
+    travel = (partner - _places(maps.shape[1:])) * np.divide(size, maps.shape[:0:-1], dtype=np.float32)[:, None, None]
+    moved = np.stack([cv2.resize(layer, size, interpolation=cv2.INTER_NEAREST_EXACT) for layer in (*maps, *travel)])
+    return moved[:-2], _places(moved.shape[1:]) + moved[-2:]
+
+
+def clone_layer(maps: np.ndarray) -> np.ndarray:
+    """0..1: above 0 only in matches whose finest detail agrees too, which look-alikes' seldom does."""
+    return maps[MATCH] * np.clip((maps[FINE_AGREEMENT] - 0.4) / 0.4, 0, 1)
+
+
+def _places(shape: tuple[int, ...]) -> np.ndarray:
+    return np.indices(shape, np.float32)[::-1]
 
 
 def _shrink(grey: np.ndarray, most: int) -> np.ndarray:

@@ -7,8 +7,7 @@ from tamperlens.traces.cells import CELL, pool
 from tamperlens.traces.clones.motions import Motion
 
 CHANNELS = 15
-MATCH = 1
-"""The channel that is 1 on cells whose match is verified."""
+MATCH, FINE_AGREEMENT = 1, 10
 
 
 def verify(grey: np.ndarray, motions: list[Motion]) -> tuple[np.ndarray, np.ndarray]:

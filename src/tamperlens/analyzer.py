@@ -1,0 +1,78 @@
+"""Photo in, `Analysis` out."""
+
+import os
+from functools import cache
+
+import numpy as np
+
+from tamperlens.decision import decide, explain, why_unjudgeable
+from tamperlens.orientation import upright
+from tamperlens.parallel import cores
+from tamperlens.photo import Photo, Source, load_photo
+from tamperlens.provenance import load_trust_list, read_provenance
+from tamperlens.regions import find_regions
+from tamperlens.results import Analysis, Region, Verdict
+from tamperlens.runtime.calibration import scope_notes, thresholds
+from tamperlens.runtime.model import Model
+
+
+class Analyzer:
+    """Loads a model once, to analyse many photos. Several threads may share one.
+
+    `model` is `default`, `fl-mobilevit`, `easa`, or a folder that `export` wrote. `false_alarm_rate` is the share of
+    authentic photos that may be called tampered. `trust_list` is a PEM file of the Content Credentials signers to
+    trust. `threads` defaults to all cores, and `device` is `cpu` or `cuda`.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] = "default",
+        false_alarm_rate: float = 0.02,
+        *,
+        trust_list: str | os.PathLike[str] | None = None,
+        threads: int | None = None,
+        device: str = "cpu",
+    ) -> None:
+        self.model = Model(model, threads or cores(), device)
+        self.false_alarm_rate = false_alarm_rate
+        self._thresholds = thresholds(self.model.card, false_alarm_rate)
+        self._trust_anchors = load_trust_list(trust_list) if trust_list else None
+
+    def analyze(self, source: Source | Photo, page: int | None = None) -> Analysis:
+        """Analyse a path, a file's bytes, a PIL image or an RGB array. Bad input raises `TamperlensError`.
+
+        Of a file with several pages, the first is taken unless `page`, counted from 1, picks another.
+        """
+        photo = source if isinstance(source, Photo) else load_photo(source, page)
+        found = self.model.predict(photo)
+        obstacle = why_unjudgeable(photo)
+        verdict = Verdict.INCONCLUSIVE if obstacle else decide(found.score, self._thresholds)
+        regions: tuple[Region, ...] = ()
+        if obstacle or verdict is Verdict.NO_EVIDENCE:
+            mask = np.zeros(found.heatmap.shape, bool)
+        else:
+            mask, regions = find_regions(found, self._thresholds[0], photo.orientation)
+        return Analysis(
+            photo=photo,
+            model=self.model.card.name,
+            false_alarm_rate=self.false_alarm_rate,
+            verdict=verdict,
+            reason=obstacle or explain(verdict, regions),
+            notes=photo.notes + scope_notes(self.model.card, photo),
+            score=found.score,
+            heatmap=np.ascontiguousarray(upright(found.heatmap, photo.orientation)),
+            mask=np.ascontiguousarray(upright(mask, photo.orientation)),
+            regions=regions,
+            layers={name: upright(layer, photo.orientation).copy() for name, layer in found.layers.items()},
+            provenance=read_provenance(photo, self._trust_anchors),
+        )
+
+
+def analyze(source: Source, page: int | None = None) -> Analysis:
+    """`Analyzer.analyze` with the default model and settings. The model is loaded by the first call, and kept."""
+    return _default_analyzer().analyze(source, page)
+
+
+@cache
+def _default_analyzer() -> Analyzer:
+    return Analyzer()

@@ -1,0 +1,44 @@
+"""From a score to a verdict, and its reason in plain words."""
+
+import cv2
+
+from tamperlens.photo import Photo
+from tamperlens.results import Region, Verdict
+
+_LEAST_SIDE = 64
+_CLUES = {
+    "clone": "it repeats another part of the photo",
+    "jpeg_history": "its JPEG history differs from the rest",
+    "noise": "its grain differs from the rest",
+    "appearance": "its look and borders resemble those of known edits",
+}
+
+
+def why_unjudgeable(photo: Photo) -> str | None:
+    """The reason why no score could mean anything for this photo, if there is one."""
+    if min(photo.width, photo.height) < _LEAST_SIDE:
+        return (
+            f"The photo is too small to judge: {photo.width}×{photo.height} pixels, and each side needs {_LEAST_SIDE}."
+        )
+    step = max(1, round((photo.width * photo.height) ** 0.5 / 500))
+    grey = cv2.cvtColor(photo.stored[::step, ::step], cv2.COLOR_RGB2GRAY)
+    contrast = cv2.morphologyEx(cv2.blur(grey, (3, 3)), cv2.MORPH_GRADIENT, None)
+    if (contrast > 6).sum() < 30:
+        return "The photo is too flat to judge: it has next to no edges or texture."
+    return None
+
+
+def decide(score: float, thresholds: tuple[float, float]) -> Verdict:
+    lower, upper = thresholds
+    return Verdict.TAMPERED if score > upper else Verdict.INCONCLUSIVE if score > lower else Verdict.NO_EVIDENCE
+
+
+def explain(verdict: Verdict, regions: tuple[Region, ...]) -> str:
+    if verdict is Verdict.NO_EVIDENCE:
+        return "No sign of a local edit was found. That does not prove that the photo is authentic."
+    clues = ", and ".join(_CLUES[name] for name in regions[0].evidence)
+    if verdict is Verdict.INCONCLUSIVE:
+        return f"A region stands out ({clues}), but no more than in some authentic photos."
+    if len(regions) == 1:
+        return f"One region looks edited: {clues}."
+    return f"{len(regions)} regions look edited. In the clearest, {clues}."

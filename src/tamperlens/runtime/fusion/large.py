@@ -1,0 +1,86 @@
+"""A photo too large for one pass: an overview finds large edits, and closer looks at native size find small ones."""
+
+from itertools import pairwise, product
+
+import cv2
+import numpy as np
+
+from tamperlens.runtime.fusion.head import HeadRunner, Opinion
+from tamperlens.runtime.fusion.inputs import BackboneRunner
+from tamperlens.traces.cells import CELL
+from tamperlens.traces.maps import Traces
+
+_OVERVIEW_CELLS = 5000
+_TILE, _TILE_MARGIN = 112, 4  # in cells, as are the look's side and its fading rim
+_LOOK, _LOOK_RIM = 64, 6
+_LOOKS = 3
+_WORTH_A_LOOK = -1.0
+_LOOK_TOLL = 0.5
+"""Evidence that a closer look forfeits per e-fold of area searched, since more places give chance more tries."""
+
+
+def judge_large(pixels: np.ndarray, traces: Traces, backbone: BackboneRunner, head: HeadRunner) -> Opinion:
+    rows, columns = traces.maps.shape[1:]
+    scale = np.sqrt(_OVERVIEW_CELLS / (rows * columns))
+    size = [CELL * max(1, round(side * scale)) for side in (columns, rows)]
+    small = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    overview = head(small, traces.shrunk_to(small), backbone(small))
+    logits = cv2.resize(overview.logits, (columns * CELL // 2, rows * CELL // 2))
+    evidence = cv2.resize(overview.evidence, (columns, rows))
+
+    suspicion = _scout(pixels, traces, head)
+    toll = _LOOK_TOLL * np.log(rows * columns / _OVERVIEW_CELLS)
+    for _ in range(_LOOKS):
+        if suspicion.max() < _WORTH_A_LOOK:
+            break
+        row, column = np.unravel_index(suspicion.argmax(), suspicion.shape)
+        window = _around(int(row), rows), _around(int(column), columns)
+        crop = pixels[_times(window, CELL)]
+        look = head(crop, traces.window(*window), backbone(crop))
+        rim = _rim(window, (rows, columns))
+        suspicion[window][rim == 0] = -np.inf
+        if look.evidence.max() > toll:
+            np.maximum(evidence[window], look.evidence - rim - toll, out=evidence[window])
+            part = logits[_times(window, CELL // 2)]
+            np.maximum(part, look.logits - cv2.resize(rim, part.shape[::-1]), out=part)
+    return Opinion(logits, evidence)
+
+
+def _scout(pixels: np.ndarray, traces: Traces, head: HeadRunner) -> np.ndarray:
+    """Every cell's evidence at native size, without the backbone. It only picks the looks, so seams do no harm."""
+    suspicion = np.empty(traces.maps.shape[1:], np.float32)
+    for (rows, padded_rows), (columns, padded_columns) in product(*map(_tiles, suspicion.shape)):
+        window = padded_rows, padded_columns
+        evidence = head(pixels[_times(window, CELL)], traces.window(*window)).evidence
+        inner = evidence[rows.start - padded_rows.start :, columns.start - padded_columns.start :]
+        suspicion[rows, columns] = inner[: rows.stop - rows.start, : columns.stop - columns.start]
+    return suspicion
+
+
+def _tiles(length: int) -> list[tuple[slice, slice]]:
+    """Equal spans that cover `length`, each with and without its margin."""
+    cuts = np.linspace(0, length, -(-length // _TILE) + 1).astype(int).tolist()
+    return [
+        (slice(start, end), slice(max(0, start - _TILE_MARGIN), min(length, end + _TILE_MARGIN)))
+        for start, end in pairwise(cuts)
+    ]
+
+
+def _around(centre: int, length: int) -> slice:
+    start = max(0, min(centre - _LOOK // 2, length - _LOOK))
+    return slice(start, min(length, start + _LOOK))
+
+
+def _times(window: tuple[slice, slice], factor: int) -> tuple[slice, ...]:
+    return tuple(slice(span.start * factor, span.stop * factor) for span in window)
+
+
+def _rim(window: tuple[slice, slice], shape: tuple[int, int]) -> np.ndarray:
+    """Logits to subtract, rising toward the sides where the window cuts the photo, so that a look leaves no seam."""
+    ramps = []
+    for span, length in zip(window, shape, strict=True):
+        cells = np.arange(span.start, span.stop)
+        before = cells - span.start if span.start else _LOOK_RIM
+        after = span.stop - 1 - cells if span.stop < length else _LOOK_RIM
+        ramps.append(np.broadcast_to(np.maximum(0, 1 - np.minimum(before, after) / _LOOK_RIM), cells.shape))
+    return (20 * np.maximum.outer(*ramps) ** 2).astype(np.float32)
