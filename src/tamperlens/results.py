@@ -1,12 +1,15 @@
 """What an analysis returns, and its one JSON form."""
 
+import io
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from tamperlens.orientation import Box
+from tamperlens.overlay import overlay
 from tamperlens.photo import Photo
 
 SCHEMA = 1
@@ -63,10 +66,12 @@ class Analysis:
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON form that the CLI and the HTTP API also give."""
-        return error_record(self.photo.path, None, page=self.photo.page, sha256=self.photo.sha256, model=self.model) | {
+        photo = self.photo
+        record = error_record(photo.path, None, model=self.model, page=photo.page, part=photo.part, sha256=photo.sha256)
+        return record | {
             "status": "ok",
-            "width": self.photo.width,
-            "height": self.photo.height,
+            "width": photo.width,
+            "height": photo.height,
             "verdict": self.verdict.value,
             "reason": self.reason,
             "notes": list(self.notes),
@@ -75,15 +80,28 @@ class Analysis:
             "provenance": self.provenance,
         }
 
+    def _repr_png_(self) -> bytes:
+        """A notebook shows the overlay."""
+        file = io.BytesIO()
+        Image.fromarray(overlay(self.photo.pixels, self.heatmap, self.mask, max_side=1024)).save(file, "PNG")
+        return file.getvalue()
+
 
 def error_record(
-    path: str | None, error: str | None, *, model: str, page: int | None = None, sha256: str | None = None
+    path: str | None,
+    error: str | None,
+    *,
+    model: str,
+    page: int | None = None,
+    part: int | None = None,
+    sha256: str | None = None,
 ) -> dict[str, Any]:
     """The JSON form for a file that could not be analysed: the same keys, empty."""
     return {
         "schema": SCHEMA,
         "path": path,
         "page": page,
+        "part": part,
         "sha256": sha256,
         "status": "error",
         "error": error,

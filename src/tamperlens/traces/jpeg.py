@@ -65,9 +65,7 @@ def jpeg_trace(photo: Photo) -> np.ndarray:
         ratios = np.column_stack([modelled, modelled.sum(1), observed[:, 0], observed[:, 1:].sum(1)])
         values = np.column_stack([np.arcsinh(ratios), np.count_nonzero(bins, axis=1) / len(steps)])
         maps[:7, top // CELL : -(-end // CELL)] = values.T.reshape(7, -1, maps.shape[2])
-    maps[7:] = np.float32([np.log1p(3 * combs.gain.sum()), *np.log([steps[:6].mean(), steps.mean()]) / 2])[
-        :, None, None
-    ]
+    maps[7], maps[8], maps[9] = np.log1p(3 * combs.gain.sum()), np.log(steps[:6].mean()) / 2, np.log(steps.mean()) / 2
     return maps
 
 
