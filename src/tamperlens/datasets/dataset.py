@@ -34,16 +34,20 @@ class Dataset:
         """A file's name within the set: the same on every machine."""
         return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
 
-    def subsample(self, limit: int | None, seed: int = 0) -> "Dataset":
-        """At most `limit` samples, forged and authentic in the set's proportions, whatever the order of the rows."""
-        if limit is None or limit >= len(self.samples):
-            return self
+    def shuffled(self, seed: int = 0) -> list[Sample]:
+        """In a random order that depends on the seed and the files' names, not on the order of the rows."""
 
         def lot(sample: Sample) -> bytes:
             return hashlib.sha256(f"{seed} {self.relative(sample.image)}".encode(errors="replace")).digest()
 
-        forged = sorted((sample for sample in self.samples if sample.forged), key=lot)
-        authentic = sorted((sample for sample in self.samples if not sample.forged), key=lot)
+        return sorted(self.samples, key=lot)
+
+    def subsample(self, limit: int | None, seed: int = 0) -> "Dataset":
+        """At most `limit` samples, forged and authentic in the set's proportions."""
+        if limit is None or limit >= len(self.samples):
+            return self
+        shuffled = self.shuffled(seed)
+        forged, authentic = ([sample for sample in shuffled if sample.forged == label] for label in (True, False))
         count = -(-limit * len(forged) // len(self.samples))
         chosen = {*forged[:count], *authentic[: limit - count]}
         return replace(self, samples=[sample for sample in self.samples if sample in chosen])

@@ -24,12 +24,18 @@ def rank(count: int, rate: float) -> int:
         raise UsageError(f"The false-alarm rate must lie between 0 and 1, such as 0.02 for 2%; got {rate:g}.")
     if (k := min(count, math.floor(rate * (count + 1) + 1e-9))) < 1:
         needed = math.ceil(1 / max(rate, 1e-18) - 1 - 1e-9)
-        lowest = f" The lowest rate that they support is {math.ceil(1e4 / (count + 1)) / 1e4:g}." if count else ""
+        lowest = f" The lowest rate that they support is {lowest_rate(count):g}." if count else ""
         raise UsageError(
             f"A false-alarm rate of {rate:g} needs a calibration on at least {needed:,} authentic "
             f"photos, and this one has {count:,}.{lowest}"
         )
     return k
+
+
+def lowest_rate(count: int) -> float:
+    """1 / (count + 1), rounded up to two or three digits."""
+    scale = 10 ** (len(str(count)) + 1)
+    return -(-scale // (count + 1)) / scale
 
 
 def thresholds(card: Card, rate: float) -> tuple[float, float]:

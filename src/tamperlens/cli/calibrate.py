@@ -1,0 +1,53 @@
+"""`tamperlens calibrate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tamperlens.cli import experiment, options
+
+
+def calibrate(
+    folders: Annotated[list[Path], typer.Argument(help="Folders of untouched photos, like those you will scan.")],
+    model: options.Model = "default",
+    out: Annotated[
+        Path | None,
+        typer.Option(help="A new folder for the calibrated copy. Without it, a model given by path is updated."),
+    ] = None,
+    false_alarm_rate: options.FalseAlarmRate = 0.02,
+    description: Annotated[str | None, typer.Option(help="What the photos are, for the model's card.")] = None,
+    workers: options.Workers = None,
+    device: options.Device = "cpu",
+) -> None:
+    """Set the verdict's thresholds from authentic photos."""
+    from tamperlens.cli.figures import print_list
+    from tamperlens.cli.terminal import console, plain, progress
+    from tamperlens.datasets.readers import read_authentic
+    from tamperlens.evaluation.calibrate import calibration, destination, save_calibrated, score_photos
+    from tamperlens.runtime.calibration import lowest_rate, rank, thresholds
+
+    target = destination(model, out)
+    paths = sorted({sample.image for folder in folders for sample in read_authentic(folder).samples})
+    rank(len(paths), false_alarm_rate)
+    experiment.prepare_output(target / "card.json", (".json",), ())
+
+    photos = list(progress(score_photos(model, paths, workers, device), len(paths), "Scoring"))
+    print_list("Photos left out", [f"{photo.path}: {photo.problem}" for photo in photos if photo.problem])
+    found = calibration(photos, false_alarm_rate, description)
+    with experiment.writing(target):
+        card = save_calibrated(model, target, found)
+
+    lower, upper = thresholds(card, false_alarm_rate)
+    low, high = found["interval"]
+    highest = sorted((photo for photo in photos if not photo.problem), key=lambda photo: -photo.score)[:5]
+    rate_option = "" if false_alarm_rate == 0.02 else f" --false-alarm-rate {false_alarm_rate:g}"
+    for line in (
+        f"Calibrated on {found['count']:,} photos: tampered above {upper:.4f}, inconclusive above {lower:.4f}.",
+        f"False alarms on photos like these: {100 * false_alarm_rate:g}% (95% interval {low:.2%} to {high:.2%}).",
+        f"The lowest rate that they support is {lowest_rate(found['count']):g}.",
+        "The highest scores set the threshold, so check that these are untouched:",
+        *(f"  {photo.score:.4f}  {photo.path}" for photo in highest),
+        f"Use it with: tamperlens scan --model {target}{rate_option} PATH",
+    ):
+        console.print(plain(line), soft_wrap=True)

@@ -1,0 +1,1 @@
+"""Judges models: metrics, robustness, comparison sheets and calibration."""

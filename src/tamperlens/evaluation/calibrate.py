@@ -1,0 +1,103 @@
+"""Scores authentic photos, and writes what `runtime.calibration` needs into a model's card."""
+
+import math
+import shutil
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tamperlens.errors import TamperlensError, UsageError
+from tamperlens.evaluation.intervals import threshold_interval
+from tamperlens.parallel import cores, map_in_processes
+from tamperlens.photo import load_photo
+from tamperlens.runtime.calibration import file_format, rank
+from tamperlens.runtime.card import Card, model_folder, shipped_models
+from tamperlens.runtime.model import Model
+
+_model: Model | None = None
+
+
+@dataclass(frozen=True)
+class Scored:
+    path: Path
+    score: float = math.nan
+    sha256: str | None = None
+    pixels: int = 0
+    format: str | None = None
+    problem: str | None = None
+    """Why the photo cannot serve."""
+
+
+def score_photos(model: str, paths: Sequence[Path], workers: int | None, device: str = "cpu") -> Iterator[Scored]:
+    """In order. A second copy of a file is marked as a problem: it would count twice and add nothing."""
+    first: dict[str | None, Path] = {}
+    workers = min(workers or cores(), len(paths))
+    for scored in map_in_processes(partial(_score, model, device), paths, workers, _forget_model):
+        twin = scored.path if scored.problem else first.setdefault(scored.sha256, scored.path)
+        yield scored if twin == scored.path else replace(scored, problem=f"It is a copy of {twin}.")
+
+
+def _forget_model() -> None:
+    global _model
+    _model = None
+
+
+def _score(model: str, device: str, path: Path) -> Scored:
+    global _model
+    _model = _model or Model(model, 1, device)
+    try:
+        photo = load_photo(path)
+        score = float(_model.predict(photo).score)
+    except TamperlensError as error:
+        return Scored(path, problem=str(error))
+    if not math.isfinite(score):
+        raise TamperlensError(f"The model gives {path} a score of {score}: its weights are broken.")
+    return Scored(path, score, photo.sha256, photo.width * photo.height, file_format(photo))
+
+
+def calibration(photos: Sequence[Scored], rate: float, description: str | None = None) -> dict[str, Any]:
+    """The card's `calibration`. It names no file and no folder."""
+    used = [photo for photo in photos if photo.problem is None]
+    k = rank(len(used), rate)
+    return {
+        "set": description or f"{len(used):,} authentic photos",
+        "count": len(used),
+        "false_alarm_rate": rate,
+        "interval": [float(f"{end:.3g}") for end in threshold_interval(k, len(used))],
+        "pixels": [min(photo.pixels for photo in used), max(photo.pixels for photo in used)],
+        "formats": dict(sorted(Counter(photo.format for photo in used if photo.format).items())),
+        "scores": sorted(photo.score for photo in used),
+    }
+
+
+def destination(model: str, out: Path | None) -> Path:
+    """Where the calibrated model goes: `out`, or else the model's own folder if it was named by path."""
+    folder = model_folder(model)
+    card = Card.load(folder)
+    card.verify(folder)
+    if out is None:
+        if model in shipped_models():
+            raise UsageError(
+                f"The installed model {model!r} is never changed: give --out FOLDER for a calibrated copy."
+            )
+        return folder
+    occupied = out.exists() and not (out.is_dir() and not any(out.iterdir()))
+    if occupied and not ((out / "card.json").is_file() and Card.load(out).files == card.files):
+        raise UsageError(f"{out} already holds something other than this model: choose a new folder.")
+    return out
+
+
+def save_calibrated(model: str, target: Path, calibration: dict[str, Any]) -> Card:
+    """The card goes last, so an interrupted copy is never taken for a model."""
+    folder = model_folder(model)
+    card = replace(Card.load(folder), calibration=calibration)
+    if target.resolve() != folder.resolve():
+        beside = {path.name for path in folder.iterdir() if path.is_file()} - {"card.json"}
+        for name in beside | set(card.files):
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(folder / name, target / name)
+    card.save(target)
+    return card

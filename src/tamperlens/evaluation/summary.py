@@ -1,0 +1,67 @@
+"""From per-image rows to a data set's figures."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tamperlens.evaluation import intervals
+from tamperlens.evaluation.contenders import Contender
+from tamperlens.evaluation.intervals import Estimate
+from tamperlens.evaluation.scoring import Row
+from tamperlens.results import Verdict
+
+SIZES = {"under 0.5%": 0.005, "0.5 to 2%": 0.02, "2 to 10%": 0.1, "10 to 30%": 0.3, "30% or more": math.inf}
+"""Bands of the edit's share of the image, by their upper ends."""
+
+
+def summarise(rows: Sequence[Row], contender: Contender) -> dict[str, Any]:
+    """The figures of the whole set, of each kind of sample and of each size of region."""
+    rows = sorted(rows, key=lambda row: row["path"])
+    sizes = [None if row["area"] is None else next(n for n, end in SIZES.items() if row["area"] < end) for row in rows]
+    kinds = [row["kind"] for row in rows]
+
+    def by(labels: list[str | None], names: list[str]) -> dict[str, Any]:
+        parts = {name: [row for row, label in zip(rows, labels, strict=True) if label == name] for name in names}
+        return {name: _figures(part, contender) for name, part in parts.items() if part}
+
+    return _figures(rows, contender) | {
+        "by_kind": by(kinds, sorted({kind for kind in kinds if kind})),
+        "by_size": by(sizes, list(SIZES)),
+    }
+
+
+def _figures(rows: Sequence[Row], contender: Contender) -> dict[str, Any]:
+    """A figure that does not apply is None. A failed image counts as the wrong answer."""
+    forged = [row for row in rows if row["forged"]]
+    authentic = [row for row in rows if not row["forged"]]
+    counts = {
+        "forged": len(forged),
+        "authentic": len(authentic),
+        "failed": sum(row["error"] is not None for row in rows),
+        "mask_problems": sum(row["mask_problem"] is not None for row in rows),
+    }
+    if all(row["error"] for row in authentic):  # such as a tool that was run on the forgeries alone
+        authentic = []
+
+    def mean(key: str) -> Estimate | None:
+        known = [row for row in forged if row[key] is not None]
+        return intervals.mean([row[key] for row in known], [row["group"] for row in known])
+
+    def share(part: list[Row], counted: Callable[[Row], bool]) -> Estimate | None:
+        if not contender.gives_verdicts:
+            return None
+        return intervals.share([counted(row) for row in part], [row["group"] for row in part])
+
+    ranked = forged + authentic
+    scores = [row["score"] if row["error"] is None else -1 if row["forged"] else 2 for row in ranked]
+    copies = [row for row in forged if row["source_iou"] is not None and contender.gives_regions]
+    metrics = {f"pixel_{key}": mean(key) for key in ("f1", "iou", "auc", "precision", "recall")} | {
+        "reported_f1": mean("reported_f1") if contender.gives_regions else None,
+        "image_auc": intervals.image_auc(scores, [row["forged"] for row in ranked], [row["group"] for row in ranked]),
+        "detection_rate": share(forged, lambda row: row["verdict"] == Verdict.TAMPERED),
+        "false_alarm_rate": share(authentic, lambda row: row["verdict"] in (Verdict.TAMPERED, None)),
+        "forged_inconclusive": share(forged, lambda row: row["verdict"] == Verdict.INCONCLUSIVE),
+        "authentic_inconclusive": share(authentic, lambda row: row["verdict"] == Verdict.INCONCLUSIVE),
+        "source_found": share(copies, lambda row: row["source_iou"] >= 0.5),
+    }
+    return {"counts": counts, "metrics": metrics}
