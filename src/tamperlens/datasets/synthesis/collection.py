@@ -53,6 +53,11 @@ def synthesize(
             drawn = rng.choice(pool, min(_POOL, len(pool)), replace=False).tolist()
             sources = {place: (photos[place], outlines.get(photos[place].name, [])) for place in drawn}
             jobs.append(_Job(out, seed, range(first, min(first + _JOB, stop)), split, sources))
+    used = sorted({path for job in jobs for path, _ in job.photos.values()})
+    if faults := list(filter(None, map_in_processes(_fault, used, workers))):  # now, rather than an hour in
+        raise TamperlensError(
+            f"{len(faults)} of the photos cannot be read; move them away first. {' '.join(faults[:5])}"
+        )
     for folder in ("images", "masks"):
         (out / folder).mkdir(parents=True)
     with (out / "index.csv").open("w", newline="", encoding="utf-8") as file:
@@ -63,13 +68,16 @@ def synthesize(
             yield from rows
 
 
+def _fault(path: Path) -> str | None:
+    try:
+        load_photo(path)
+    except TamperlensError as error:
+        return f"{path}: {error}"
+    return None
+
+
 def _run(job: _Job) -> list[dict[str, str]]:
-    scenes = {}
-    for place, (path, outlines) in job.photos.items():
-        try:
-            scenes[place] = Scene(load_photo(path).pixels, outlines)
-        except TamperlensError as error:
-            raise TamperlensError(f"{path}: {error}") from error
+    scenes = {place: Scene(load_photo(path).pixels, outlines) for place, (path, outlines) in job.photos.items()}
     rows = []
     for number in job.numbers:
         place = list(scenes)[number % len(scenes)]

@@ -44,7 +44,7 @@ def sift_matches(grey: np.ndarray, enlarge: np.ndarray) -> list[Matches]:
     """RootSIFT at a low contrast threshold, for scaled and rotated copies. Points are multiplied by `enlarge`."""
     sift = cv2.SIFT_create(max(1200, grey.size // 150), 3, 0.008, 14, 1.4, enable_precise_upscale=True)
     keypoints, descriptors = sift.detectAndCompute(grey, None)
-    if descriptors is None:
+    if not keypoints:
         return []
     places = (cv2.KeyPoint_convert(keypoints) + 0.5) * enlarge - 0.5
     points = places[:, 0] + 1j * places[:, 1]

@@ -1,0 +1,92 @@
+import csv
+import io
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from skimage import data
+
+from tamperlens.datasets.readers import read_dataset
+from tamperlens.datasets.synthesis.collection import synthesize
+from tamperlens.datasets.synthesis.edits import EDITS
+from tamperlens.datasets.synthesis.samples import UNTOUCHED, apply_edit, make_sample
+from tamperlens.datasets.synthesis.selections import fill, select
+from tamperlens.datasets.synthesis.sources import Scene, cut, read_outlines
+from tamperlens.errors import TamperlensError
+from tamperlens.folders import find_photos
+from tamperlens.photo import load_photo
+
+HOST, DONOR = Scene(data.coffee()[:200, 150:450].copy(), []), Scene(data.chelsea()[:200, :300].copy(), [])
+kinds, seeds = st.sampled_from(list(EDITS)), st.integers(0, 10_000)
+
+
+@pytest.fixture
+def photos(tmp_path):
+    (tmp_path / "photos").mkdir()
+    for name in ("coffee", "chelsea", "astronaut", "rocket"):
+        Image.fromarray(getattr(data, name)()).save(tmp_path / "photos" / f"{name}.jpg")
+    return find_photos(tmp_path / "photos")
+
+
+@given(kinds, seeds)
+def test_the_mask_is_exact(kind, seed):
+    pixels, mask = apply_edit(HOST, lambda: DONOR, kind, np.random.default_rng(seed))
+    assert (pixels[~mask] == HOST.pixels[~mask]).all()
+    assert (pixels != HOST.pixels).any() == mask.any()
+
+
+@given(kinds, seeds)
+def test_only_the_edit_tells_a_forgery_from_its_untouched_twin(kind, seed):
+    made = [make_sample(HOST, [DONOR], choice, [seed]) for choice in (kind, UNTOUCHED)]
+    forged, untouched = (Image.open(io.BytesIO(sample.data)) for sample in made)
+    for fact in ("format", "size", "info", "quantization", "layer"):
+        assert getattr(forged, fact, None) == getattr(untouched, fact, None)
+    assert not made[1].mask.any()
+    if made[0].mask.mean() < 0.2 and forged.format != "WEBP":
+        assert np.median(np.abs(np.asarray(forged, int) - np.asarray(untouched))) == 0
+
+
+@given(seeds)
+def test_outlines_follow_their_object_through_a_cut(seed):
+    outline = [np.float32([[100, 60], [420, 90], [300, 330]])]
+    photo = Scene(np.repeat(fill(outline, (400, 500))[..., None] * 255, 3, axis=2), [outline])
+    scene = cut(photo, (256, 256), np.random.default_rng(seed))
+    assert np.mean(fill(scene.outlines[0], scene.shape) == (scene.pixels[..., 0] > 127)) > 0.98
+
+
+def test_coco_outlines_become_selections(tmp_path):
+    entries = [{"image_id": 1, "segmentation": shape} for shape in ([[20, 20, 120, 20, 120, 90]], {"counts": []})]
+    (tmp_path / "coco.json").write_text(
+        json.dumps({"images": [{"id": 1, "file_name": "a.jpg"}], "annotations": entries})
+    )
+    (outline,) = read_outlines(tmp_path / "coco.json")["a.jpg"]
+    chosen = select(Scene(HOST.pixels, [outline]), 0.05, np.random.default_rng(0), objects=1)
+    assert (chosen == fill(outline, HOST.shape)).all()
+
+
+def test_a_seed_gives_the_same_files_on_any_number_of_workers(photos, tmp_path):
+    for workers in (1, 2):
+        list(synthesize(photos, {}, tmp_path / str(workers), 24, seed=5, val_share=0.2, workers=workers))
+    first, second = ({p.relative_to(tmp_path / n): p.read_bytes() for p in (tmp_path / n).rglob("*.*")} for n in "12")
+    assert first == second
+    rows = list(csv.DictReader((tmp_path / "1" / "index.csv").read_text().splitlines()))
+    train, val = ({row["group"] for row in rows if row["split"] == split} for split in ("train", "val"))
+    assert train and val and not train & val
+    dataset = read_dataset(tmp_path / "1" / "index.csv")
+    assert len(dataset.samples) == 24
+    assert all(dataset.load_mask(sample, load_photo(sample.image)).any() == sample.forged for sample in dataset.samples)
+
+
+def test_a_used_folder_is_never_written_into(photos):
+    with pytest.raises(TamperlensError, match="not an empty folder"):
+        list(synthesize(photos, {}, photos[0].parent, 2))
+
+
+def test_an_unreadable_photo_is_named_before_anything_is_written(photos, tmp_path):
+    photos[0].write_bytes(b"")
+    with pytest.raises(TamperlensError, match="astronaut"):
+        list(synthesize(photos, {}, tmp_path / "out", 40, workers=1))
+    assert not (tmp_path / "out").exists()
