@@ -4,13 +4,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from tamperlens.runtime.prediction import to_heatmap
 from torch.utils.data import default_collate
 
 from tamperlens.errors import UsageError
 from tamperlens.networks.fl_mobilevit.attention import FocusedAttention
 from tamperlens.networks.fl_mobilevit.heads import Aspp
 from tamperlens.photo import load_photo
+from tamperlens.runtime.prediction import to_heatmap
 from tamperlens.runtime.whole_image import WholeImagePredictor
 from tamperlens.training.recipe import load_recipe
 from tamperlens.training.registry import build_task
@@ -83,6 +83,12 @@ def test_augmentation_moves_the_mask_with_the_photo():
         sides.add(bool(changed["mask"][..., :4].any()))
     assert sides == {False, True}
     assert small_task().augment(example, np.random.default_rng(0)) is example
+
+
+def test_only_a_fresh_run_reads_the_checkpoint(tmp_path):
+    task = small_task(checkpoint=str(tmp_path))
+    with pytest.raises(UsageError, match="cannot be read"):
+        task.initialise()
 
 
 def test_the_paper_recipe_has_the_papers_settings():

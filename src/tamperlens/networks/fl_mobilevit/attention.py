@@ -39,7 +39,7 @@ class SoftmaxAttention(nn.Module):
         return self.output(self.attend(self.query(tokens), self.key(tokens), self.value(tokens)))  # Eq. 2
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        mixed = F.scaled_dot_product_attention(*map(self.split_heads, (query, key, value)))
+        mixed = F.scaled_dot_product_attention(self.split_heads(query), self.split_heads(key), self.split_heads(value))
         return mixed.transpose(1, 2).reshape(value.shape)
 
     def split_heads(self, tokens: Tensor) -> Tensor:

@@ -31,10 +31,11 @@ def contrastive_loss(embeddings: Tensor, tampered: Tensor, temperature: float, a
         if len(chunks) == 1:
             total = _summed_over_anchors(cells, labels, chosen, temperature)
         else:  # The backward pass computes each chunk again, so that the N×N matrices are never held whole.
-            total = sum(
+            sums = [
                 checkpoint(_summed_over_anchors, cells, labels, chunk, temperature, use_reentrant=False)
                 for chunk in chunks
-            )
+            ]
+            total = torch.stack(sums).sum()
     return total / (batch * len(chosen))
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import Any
 
 from safetensors import SafetensorError
 from torch import Tensor
@@ -67,9 +68,10 @@ def _read(checkpoint: str, design: Design) -> dict[str, Tensor]:
                 f"The checkpoint {checkpoint!r} is not a MobileViT-{design.backbone.upper()}: "
                 f"set `backbone` to its size ({', '.join(WIDTHS)})."
             )
-        model, report = MobileViTModel.from_pretrained(checkpoint, expand_output=False, output_loading_info=True)
+        loaded: Any = MobileViTModel.from_pretrained(checkpoint, expand_output=False, output_loading_info=True)
     except (OSError, ValueError, SafetensorError) as error:
         raise UsageError(f"The MobileViT checkpoint {checkpoint!r} cannot be read: {error}") from error
+    model, report = loaded
     if missing := sorted(report["missing_keys"]):
         raise UsageError(f"The checkpoint {checkpoint!r} lacks {len(missing)} tensors, such as {missing[0]}.")
     return model.state_dict()

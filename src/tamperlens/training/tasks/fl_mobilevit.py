@@ -83,8 +83,6 @@ class FlMobileVitTask(Task):
         self.settings = settings
         variant = VARIANTS[settings.variant]
         self.network = FlMobileVit(settings, variant.focused, variant.aspp)
-        if settings.checkpoint:
-            start_from_checkpoint(self.network, settings, settings.checkpoint)
         channels = {"low": self.network.low_channels, "high": self.network.high_channels}
         self.projections = nn.ModuleDict(
             {level: ProjectionHead(channels[level], settings.projection_width) for level in variant.contrasted}
@@ -92,6 +90,10 @@ class FlMobileVitTask(Task):
         joint = len(variant.contrasted) == 2
         self.level_weights = {"low": settings.balance if joint else 1, "high": 1 - settings.balance if joint else 1}
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def initialise(self) -> None:
+        if self.settings.checkpoint:
+            start_from_checkpoint(self.network, self.settings, self.settings.checkpoint)
 
     def cache_key(self) -> str:
         return f"size {self.settings.size}"
