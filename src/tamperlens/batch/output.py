@@ -1,9 +1,10 @@
-"""The layout of a scan's output folder, for those who read it."""
+"""The layout of a scan's output folder."""
 
 import hashlib
 import json
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -14,16 +15,19 @@ Record = dict[str, Any]
 """One row: the JSON form of `Analysis.to_dict` or `error_record`."""
 
 RESULTS = "results.jsonl"
+JOURNAL = ".journal.jsonl"
+PICTURE_FOLDERS = ("masks", "overlays")
 
 
 def picture_paths(record: Record) -> tuple[Path, Path]:
     """Where a row's mask and overlay lie, relative to the output folder. An error row has neither."""
     path, page = record["path"], record["page"]
-    # The hash keeps equal names apart; its first two digits keep any one folder small.
+    # The hash keeps equal names in different folders apart.
     digest = hashlib.sha256(path.encode("utf-8", "surrogatepass")).hexdigest()[:16]
     stem = re.sub(r"[^\w-]+", "_", PurePath(path).stem)[:40]
     name = f"{stem}-{digest}" + (f"-p{page}" if page else "") + (f"-{record['part']}" if record.get("part") else "")
-    return Path("masks", digest[:2], f"{name}.png"), Path("overlays", digest[:2], f"{name}.jpg")
+    masks, overlays = PICTURE_FOLDERS
+    return Path(masks, f"{name}.png"), Path(overlays, f"{name}.jpg")
 
 
 def read_results(folder: Path) -> Iterator[Record]:
@@ -44,3 +48,14 @@ def read_results(folder: Path) -> Iterator[Record]:
                 yield record
     except OSError as error:
         raise TamperlensError(f"{file} cannot be read: {error.strerror}.") from error
+
+
+@contextmanager
+def writing(target: Path) -> Iterator[None]:
+    """Name the cause when a disk is full or a folder is closed to us."""
+    try:
+        yield
+    except OSError as error:
+        raise TamperlensError(
+            f"Cannot write to {target}: {error.strerror}. Mend that, then run the same command again."
+        ) from error

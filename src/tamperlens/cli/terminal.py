@@ -1,5 +1,6 @@
 """What the verbs print with. Import it inside a verb, since Rich is slow to load."""
 
+import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -32,7 +33,7 @@ def progress(items: Iterable[Item], total: int | None = None, description: str =
     rate = TextColumn("{task.fields[rate]:.1f}/s")
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), rate)
     with Progress(
-        *columns, TimeRemainingColumn(), console=messages, transient=True, redirect_stdout=console.is_terminal
+        *columns, TimeRemainingColumn(), console=messages, transient=True, redirect_stdout=sys.stdout.isatty()
     ) as bar:
         task = bar.add_task(description, total=total, rate=0.0)
         for item in items:

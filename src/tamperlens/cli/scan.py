@@ -1,0 +1,78 @@
+"""`tamperlens scan`: the main job."""
+
+import io
+import json
+import os
+import sys
+import time
+from collections import Counter
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tamperlens.cli import options
+from tamperlens.errors import UsageError
+
+
+def scan(
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Photos, PDFs, and folders to search.")],
+    out: Annotated[
+        Path | None, typer.Option(help="Keep results.jsonl, masks and overlays here; the same command resumes.")
+    ] = None,
+    jsonl: Annotated[bool, typer.Option("--jsonl", help="Print JSON lines rather than a table.")] = False,
+    csv: Annotated[Path | None, typer.Option(help="Also write a table for a spreadsheet to this file.")] = None,
+    model: options.Model = "default",
+    false_alarm_rate: options.FalseAlarmRate = 0.02,
+    workers: options.Workers = None,
+    timeout: Annotated[
+        float | None,
+        typer.Option(help="Seconds to allow a photo, per 10 megapixels if it is larger.", show_default="120"),
+    ] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
+    trust_list: Annotated[Path | None, typer.Option(help="A PEM file of the C2PA signers to trust.")] = None,
+    device: options.Device = "cpu",
+) -> None:
+    """Look for edits in photos. Exits with 1 if a file could not be analysed, whatever the verdicts."""
+    from tamperlens.batch.output import RESULTS
+    from tamperlens.batch.run import Scan
+    from tamperlens.batch.settings import Settings
+    from tamperlens.batch.spreadsheet import spreadsheet
+    from tamperlens.cli.scan_table import HEADER, describe, summary
+    from tamperlens.cli.terminal import console, messages, plain, progress
+
+    if timeout is not None and not timeout > 0:
+        raise UsageError("--timeout must be more than 0 seconds.")
+    if scheduler is not None and (workers or not scheduler.strip()):
+        raise UsageError("--scheduler needs an address, and no --workers: the cluster decides how many there are.")
+    started = time.monotonic()
+    settings = Settings.resolve(model, false_alarm_rate, trust_list, device, out is not None, timeout)
+    job = Scan(paths, settings, out, workers, scheduler)
+    taken = [*(task.location for task in job.tasks), *([os.path.realpath(out / RESULTS)] if out else [])]
+    if csv and os.path.realpath(csv) in taken:
+        raise UsageError(f"--csv would overwrite {csv}, which this scan reads or writes: choose another name.")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name may not fit the terminal's encoding
+    # On one screen, rows must go through the console that draws the progress bar, or the two would tangle.
+    screen = messages if sys.stdout.isatty() and sys.stderr.isatty() else console
+    tally: Counter[str] = Counter()
+    try:
+        with ExitStack() as stack:
+            add_to_table = stack.enter_context(spreadsheet(csv)) if csv else None
+            rows = job.rows(lambda outcomes, total: progress(outcomes, total, "Scanning"))
+            for record in stack.enter_context(closing(rows)):
+                if jsonl:
+                    screen.out(json.dumps(record))
+                else:
+                    screen.print(*([] if tally else [HEADER]), describe(record), sep="\n", soft_wrap=True)
+                if add_to_table:
+                    add_to_table(record)
+                tally[record["verdict"] or "error"] += 1
+    except KeyboardInterrupt:
+        messages.print("Interrupted." + (" The same command resumes the scan." if out else ""))
+        raise typer.Exit(130) from None
+    messages.print(summary(tally, len(job.tasks), job.resumed, job.skipped, time.monotonic() - started), soft_wrap=True)
+    if out:
+        messages.print(f"Results, masks and overlays are in {plain(out)}", soft_wrap=True)
+    raise typer.Exit(1 if tally["error"] else 0)
