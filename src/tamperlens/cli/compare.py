@@ -32,12 +32,13 @@ def compare(
     from tamperlens.errors import TamperlensError, UsageError
     from tamperlens.evaluation.degradations import Degradation
     from tamperlens.evaluation.scoring import score_samples
-    from tamperlens.evaluation.sheet import draw_sheet, sheet_row
+    from tamperlens.evaluation.sheet import Cell, draw_sheet, sheet_row
 
     whole = [read_dataset(path) for path in datasets]
     contenders = experiment.contenders(model, predictions, whole, false_alarm_rate, device)
     experiment.prepare_output(out, (".png", ".jpg"), whole)
-    drawn, skipped = [], []
+    drawn: list[list[Cell]] = []
+    skipped = []
     for dataset in [read_dataset(path, split) for path in datasets] if split else whole:
         candidates = replace(dataset, samples=[s for s in dataset.samples if s.forged]).shuffled(seed)[:limit]
         if worst and candidates:

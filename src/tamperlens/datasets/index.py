@@ -21,6 +21,8 @@ def read_index(path: Path, known: Iterable[Sample] = ()) -> list[Sample]:
     rows = read_table(path)
     if rows and "image" not in rows[0]:
         raise UsageError(f"{path} has no `image` column; its columns are {', '.join(rows[0])}.")
+    if rows and not {"mask", "label"} & set(rows[0]):
+        raise UsageError(f"{path} has neither a `mask` nor a `label` column; its columns are {', '.join(rows[0])}.")
     base = path.parent
     by_image = {sample.image: sample for sample in known}
     samples: dict[Path, Sample] = {}
@@ -69,12 +71,20 @@ def write_index(path: Path, samples: Iterable[Sample]) -> None:
     base = path.parent.resolve()
 
     def relative(file: Path | None) -> str:
-        return Path(os.path.relpath(file.parent.resolve() / file.name, base)).as_posix() if file else ""
+        name = Path(os.path.relpath(file.parent.resolve() / file.name, base)).as_posix() if file else ""
+        return _inert(name, "./")
 
     with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(_COLUMNS)
         for s in samples:
             label = int(s.forged) if s.labelled else ""
-            rest = s.group, s.split, s.kind, "|".join(s.donors), relative(s.source_mask), s.mask_colour
-            writer.writerow((relative(s.image), relative(s.mask), label, *rest))
+            names = *map(_inert, (s.group, s.split or "", s.kind or "")), "|".join(map(_inert, s.donors))
+            writer.writerow(
+                (relative(s.image), relative(s.mask), label, *names, relative(s.source_mask), s.mask_colour)
+            )
+
+
+def _inert(text: str, prefix: str = "'") -> str:
+    """Text that a spreadsheet will not take for a formula."""
+    return prefix + text if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -15,6 +15,8 @@ from tamperlens.folders import find_photos
 from tamperlens.textfiles import read_table, read_text, written_path
 
 Found = tuple[list[Sample], list[Path]]
+MASKS = "masks?|gt|ground[ _-]?truths?|labels?"
+"""What people call a folder of masks."""
 
 
 def subfolders(root: Path, pattern: str) -> list[Path]:
@@ -36,7 +38,7 @@ def casia(root: Path) -> Found | None:
     if not any(subfolders(folder, r"sp|tp|modified tp") for folder in (root, *inner)):
         return None
     files = pictures(root)
-    masks = [path for path in files if re.search(r"_gt\d?$", stem(path))]
+    masks = [path for path in files if re.search(r"_gt\d?$", stem(path)) or re.fullmatch(MASKS, path.parent.name, re.I)]
     forged = sorted({path for path in files if stem(path).startswith(("sp_", "tp_"))} - set(masks))
     if not forged:
         return None
@@ -92,7 +94,7 @@ def cocoglide(root: Path) -> Found | None:
     table = root / "table.csv"
     if not (table.is_file() and (root / "fake").is_dir()):
         return None
-    samples = {}
+    samples: dict[Path, Sample] = {}
     for row in _having(read_table(table), table, "real", "fake", "mask"):
         real, fake, mask = (written_path(row[column], root) for column in ("real", "fake", "mask"))
         group = real.stem.rpartition("_")[2]

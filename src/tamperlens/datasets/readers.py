@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tamperlens.datasets.dataset import Dataset
 from tamperlens.datasets.index import read_index
-from tamperlens.datasets.layouts import LAYOUTS, Found, pictures, subfolders, unused
+from tamperlens.datasets.layouts import LAYOUTS, MASKS, Found, pictures, subfolders, unused
 from tamperlens.datasets.pairing import pair_by_name
 from tamperlens.datasets.sample import Sample
 from tamperlens.errors import UsageError
@@ -70,7 +70,7 @@ def _images_and_masks(root: Path) -> Found:
     for home in (root, *subfolders(root, "train|val|test")):
         split = None if home == root else home.name.lower()
         image_folders = subfolders(home, "images?|imgs?|forged|tampered|fake|tp")
-        mask_folders = subfolders(home, "masks?|gt|ground[ _-]?truths?|labels?")
+        mask_folders = subfolders(home, MASKS)
         if not (image_folders and mask_folders):
             continue
         images, masks = pictures(*image_folders), pictures(*mask_folders)

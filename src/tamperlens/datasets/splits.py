@@ -49,7 +49,7 @@ def assign_splits(
     if len(queue) < len(shares):
         raise UsageError(f"{len(shares)} splits need as many unrelated source photos, and this set has {len(queue)}.")
     held = {name: np.zeros(2) for name in shares}
-    chosen = {}
+    chosen: dict[int, str] = {}
     for done, family in enumerate(queue):
         size = np.bincount([int(samples[i].forged) for i in family], minlength=2)
         empty = [name for name in shares if not held[name].any()]

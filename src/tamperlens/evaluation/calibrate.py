@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tamperlens.decision import why_unjudgeable
 from tamperlens.errors import TamperlensError, UsageError
 from tamperlens.evaluation.intervals import threshold_interval
 from tamperlens.parallel import cores, map_in_processes
@@ -50,6 +51,8 @@ def _score(model: str, device: str, path: Path) -> Scored:
     _model = _model or Model(model, 1, device)
     try:
         photo = load_photo(path)
+        if obstacle := why_unjudgeable(photo):  # its verdict never depends on a threshold
+            return Scored(path, problem=obstacle)
         score = float(_model.predict(photo).score)
     except TamperlensError as error:
         return Scored(path, problem=str(error))

@@ -4,13 +4,11 @@ A new photo like the n in the card is as likely to fall in any of the n + 1 gaps
 the k-th highest with probability k / (n + 1), whatever the scores' distribution; ties only lower that.
 """
 
-import io
 import math
 
-from PIL import Image
-
-from tamperlens.errors import UsageError
+from tamperlens.errors import TamperlensError, UsageError
 from tamperlens.photo import Photo
+from tamperlens.photo.signatures import HEAD, identify
 from tamperlens.runtime.card import Card
 
 INCONCLUSIVE_RATE = 0.1
@@ -51,14 +49,9 @@ def thresholds(card: Card, rate: float) -> tuple[float, float]:
 
 def file_format(photo: Photo) -> str | None:
     """Such as `JPEG` or `PNG`; None for a photo that came as pixels."""
-    if photo.jpeg is not None:
-        return "JPEG"
-    if photo.data is None:
-        return None
     try:
-        with Image.open(io.BytesIO(photo.data)) as image:  # reads the header only
-            return "JPEG" if image.format == "MPO" else image.format
-    except (OSError, Image.DecompressionBombError):
+        return identify(photo.data[:HEAD]) if photo.data else None
+    except TamperlensError:  # a stream that only a PDF can hold
         return None
 
 
