@@ -1,5 +1,6 @@
 import logging
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -116,3 +117,22 @@ def test_two_processes_train_as_one_that_accumulates(train, tiny_recipe, red_squ
     two, one = Checkpoint.load(tmp_path / "two/last.pt"), train("one", "optimiser.accumulate=2")
     for name in ("network.3.weight", "network.5.weight"):
         torch.testing.assert_close(two.weights[name], one.weights[name], rtol=0, atol=1e-3)
+
+
+def test_worker_processes_change_nothing(train, tmp_path):
+    workers = ("data.workers=2", "data.cache_workers=2", f"data.cache={tmp_path / 'cache'}")
+    assert_same_weights(train("alone"), train("workers", *workers))
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_stops_the_run_at_a_checkpoint(train, monkeypatch, tmp_path, stop):
+    def send(loop, *_):
+        if loop.progress.steps == 3:
+            signal.raise_signal(stop)
+
+    monkeypatch.setattr(Loop, "on_train_batch_start", send)
+    handler = signal.getsignal(stop)
+    with pytest.raises(TamperlensError, match="The same command resumes it"):
+        train("run")
+    assert Checkpoint.load(tmp_path / "run/last.pt").progress["steps"] == 4
+    assert signal.getsignal(stop) == handler

@@ -62,4 +62,4 @@ class Batches(Dataset):
                 for index, example in zip(indices, examples, strict=True)
             ]
         # Torch takes no mirrored view, and warns of a read-only one.
-        return default_collate([{k: np.require(v, requirements="CW") for k, v in e.items()} for e in examples])
+        return default_collate([{k: np.require(v, None, ["C", "W"]) for k, v in e.items()} for e in examples])

@@ -20,7 +20,7 @@ from tamperlens.errors import TamperlensError
 from tamperlens.parallel import cores, map_in_processes
 from tamperlens.runtime.user_cache import user_cache
 from tamperlens.training.recipe import Recipe
-from tamperlens.training.registry import build_task
+from tamperlens.training.registry import build_as
 from tamperlens.training.selection import Item
 from tamperlens.training.task import Example, Task
 
@@ -66,7 +66,9 @@ class Examples:
             return
         # A worker spends seconds on importing torch, so a few photos are done sooner here.
         workers = data.cache_workers or max(1, min(cores(), len(todo) // 100))
-        start = partial(_start_worker, self.recipe, self.items, self.files, self.task if workers == 1 else None)
+        start = partial(
+            _start_worker, self.recipe, self.items, self.files, self.task if workers == 1 else type(self.task)
+        )
         log.info("Preparing %d of %d photos.", len(todo), len(self))
         began = logged = time.monotonic()
         bad = set()
@@ -86,12 +88,12 @@ class Examples:
 _worker: tuple[Task | None, list[Item], list[Path]]
 
 
-def _start_worker(recipe: Recipe, items: list[Item], files: list[Path], task: Task | None) -> None:
+def _start_worker(recipe: Recipe, items: list[Item], files: list[Path], task: Task | type[Task]) -> None:
     global _worker
-    if files and task is None:
-        torch.set_num_threads(1)
-        task = build_task(recipe).eval()
-    _worker = (task if files else None, items, files)
+    if not files:
+        _worker = (None, items, files)
+    else:
+        _worker = (task if isinstance(task, Task) else build_as(task, recipe).eval(), items, files)
 
 
 def _prepare(index: int) -> str | None:

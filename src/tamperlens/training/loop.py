@@ -5,6 +5,7 @@ so a run resumes exactly from the middle of an epoch, which Lightning's own chec
 """
 
 import logging
+import signal
 import time
 from collections import defaultdict
 from dataclasses import asdict
@@ -44,6 +45,7 @@ class Loop(LightningModule):
         self.validation = resumed.validation if resumed else {}
         self._first_batch = self.plan.batches(self.progress.steps)
         self._logged, self._saved_at = Progress(**asdict(self.progress)), self.progress.seconds
+        self._stopping = False
         self._losses: dict[str, list[float]] = defaultdict(list)
 
     def setup(self, stage: str) -> None:
@@ -75,6 +77,14 @@ class Loop(LightningModule):
 
     def on_train_start(self) -> None:
         self._began = time.monotonic() - self.progress.seconds
+        # Lightning's own handler, set by now, would stop in the middle of an accumulated step, with nothing saved.
+        signal.signal(signal.SIGTERM, self.ask_to_stop)
+
+    def ask_to_stop(self, *_: object) -> None:
+        """A signal handler: finish this step, save and stop. A second signal stops at once."""
+        if self._stopping:
+            raise KeyboardInterrupt
+        self._stopping = True
 
     def on_before_batch_transfer(self, batch: Batch | TamperlensError, dataloader_idx: int) -> Batch:
         if isinstance(batch, TamperlensError):
@@ -104,12 +114,15 @@ class Loop(LightningModule):
         progress.steps += 1
         # Every process takes the first one's clock, so that all of them decide alike.
         progress.seconds = self.trainer.strategy.broadcast(time.monotonic() - self._began)
-        done = self.trainer.should_stop = self.plan.share_done(progress) >= 1
+        done = self.plan.share_done(progress) >= 1
+        stop = self.trainer.should_stop = self.trainer.strategy.reduce_boolean_decision(
+            done or self._stopping, all=False
+        )
         if done or batch_idx == 0 or progress.seconds - self._logged.seconds >= settings.log_seconds:
             self._report()
         if self._val_batches and (done or self.plan.validates_after(progress.steps)):
             self._validate()
-        if done or self.trainer.received_sigterm or progress.seconds - self._saved_at >= settings.checkpoint_seconds:
+        if stop or progress.seconds - self._saved_at >= settings.checkpoint_seconds:
             self._saved_at = progress.seconds
             self._save("last.pt", self.trainer.optimizers[0].state_dict()["state"])
 

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
 from pydantic import NonNegativeFloat as Amount
@@ -12,6 +12,8 @@ from pydantic import NonNegativeInt as Count
 from tamperlens.errors import UsageError
 from tamperlens.runtime.card import Card, model_folder, shipped_models
 from tamperlens.textfiles import read_toml
+
+_Fraction = Annotated[float, Field(ge=0, lt=1)]
 
 
 class _Table(BaseModel):
@@ -23,7 +25,7 @@ class Data(_Table):
     forged_only: bool = False
     limit: Count = 0
     """The most training photos to use; 0 for all."""
-    val_share: float = Field(0.1, ge=0, lt=1)
+    val_share: _Fraction = 0.1
     """The share of source photos held out of a set that has no `val` split."""
     val_limit: Count = 200
     skip_unreadable: bool = False
@@ -39,7 +41,7 @@ class Optimiser(_Table):
     name: Literal["adam", "adamw"] = "adamw"
     learning_rate: PositiveFloat = 1e-3
     weight_decay: Amount = 0.0
-    betas: tuple[float, float] = (0.9, 0.999)
+    betas: tuple[_Fraction, _Fraction] = (0.9, 0.999)
     clip: Amount = 0.0
     """The largest norm of the gradient; 0 for no clipping."""
     accumulate: PositiveInt = 1
@@ -50,7 +52,7 @@ class Schedule(_Table):
     warmup_steps: Count = 0
     every_epochs: PositiveInt = 20
     factor: PositiveFloat = 0.8
-    floor: float = Field(0.0, ge=0, le=1)
+    floor: _Fraction = 0.0
     """The share of the learning rate at which `cosine` ends."""
 
 

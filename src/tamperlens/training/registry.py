@@ -2,6 +2,7 @@
 
 import dataclasses
 from pkgutil import resolve_name
+from typing import Any
 
 import torch
 from pydantic import TypeAdapter, ValidationError
@@ -21,7 +22,11 @@ def build_task(recipe: Recipe) -> Task:
     """The recipe's network, untrained; its random weights follow the recipe's seed."""
     if recipe.architecture not in TASKS:
         raise UsageError(f"Unknown architecture {recipe.architecture!r}: choose {', '.join(TASKS)}.")
-    task = resolve_name(TASKS[recipe.architecture])
+    return build_as(resolve_name(TASKS[recipe.architecture]), recipe)
+
+
+def build_as(task: Any, recipe: Recipe) -> Task:
+    """`task` is a subclass of `Task`."""
     known = [field.name for field in dataclasses.fields(task.Settings)]
     if unknown := sorted(set(recipe.model) - set(known)):
         raise UsageError(f"The recipe is not valid. model.{unknown[0]} is none of: {', '.join(known)}.")

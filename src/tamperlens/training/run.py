@@ -1,13 +1,13 @@
 """Runs a recipe on data sets, or continues the run that a folder holds."""
 
 import logging
+import signal
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 from lightning.pytorch import Trainer
-from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from tamperlens.errors import TamperlensError, UsageError
 from tamperlens.training import trained_parts
@@ -55,12 +55,20 @@ def run(recipe: Recipe, sets: Sequence[Path], out: Path, *, prepare_only: bool =
         f"{sum(p.numel() for p in task.parameters() if p.requires_grad):,} trained parameters, "
         f"{len(train)} photos ({len(val)} more to validate), on {trainer.strategy.root_device.type}."
     )
+    _fit(trainer, loop)
+
+
+def _fit(trainer: Trainer, loop: Loop) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")  # advice on a Trainer that the user never sees
+        handlers = {stop: signal.signal(stop, loop.ask_to_stop) for stop in (signal.SIGINT, signal.SIGTERM)}
         try:
             trainer.fit(loop)
-        except SIGTERMException:
-            raise TamperlensError("Training was stopped. The same command resumes it.") from None
+        finally:
+            for stop, handler in handlers.items():
+                signal.signal(stop, handler)
+    if loop.plan.share_done(loop.progress) < 1:
+        raise TamperlensError(f"Training was stopped after step {loop.progress.steps}. The same command resumes it.")
 
 
 def _starting_task(recipe: Recipe, resumed: Checkpoint | None) -> Task:
@@ -69,6 +77,8 @@ def _starting_task(recipe: Recipe, resumed: Checkpoint | None) -> Task:
         trained_parts.restore(task, resumed.weights)
     elif recipe.init:
         load_model(task, recipe)
+    else:
+        task.initialise()
     if recipe.trainer.gradient_checkpointing:
         task.checkpoint_gradients()
     return task

@@ -30,6 +30,9 @@ class Task(nn.Module, ABC):
     storage: trained_parts.Storage = "float16"
     """How a model folder holds the trained parts."""
 
+    def initialise(self) -> None:
+        """Load starting weights for the trained parts. Only a fresh run calls it: not one resumed, or given `init`."""
+
     def cache_key(self) -> str | None:
         """Names everything but the photo and its mask that `prepare` depends on. None stands for all the settings."""
         return None

@@ -1,5 +1,7 @@
 """SAM's attention, rearranged to be quick on a CPU. It computes the same function, with the same weights."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -17,7 +19,7 @@ class FoldedAttention(nn.Module):
 
     def forward(self, hidden_states: Tensor) -> tuple[Tensor, Tensor | None]:
         """(B, side, side, width) to the same, as transformers' `SamVisionAttention` takes and gives it."""
-        sam = self.original
+        sam: Any = self.original
         if hidden_states.is_cuda:  # there, the fused kernel takes the bias and saves memory
             return sam(hidden_states)
         batch, side, _, width = hidden_states.shape

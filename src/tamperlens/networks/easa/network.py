@@ -5,13 +5,13 @@ from typing import Literal
 
 import torch
 from torch import Tensor, nn
-from transformers import SamModel
+from torch.utils.checkpoint import checkpoint
 
 from tamperlens.errors import UsageError
 from tamperlens.networks.easa.adapters import AdaptedAttention, AdaptedMlp, Adapter
 from tamperlens.networks.easa.attention import FoldedAttention
 from tamperlens.networks.easa.edge_attention import EdgeAttention
-from tamperlens.networks.easa.sam import resize_sam
+from tamperlens.networks.easa.sam import Sam, resize_sam
 
 Variant = Literal["decoder-only", "full-finetune", "edge-only", "adapters-only", "easa"]
 
@@ -39,8 +39,10 @@ class Easa(nn.Module):
 
     mean: Tensor
     deviation: Tensor
+    recompute = False
+    """Gradient checkpointing: keep only each block's input for the backward pass."""
 
-    def __init__(self, sam: SamModel, design: Design) -> None:
+    def __init__(self, sam: Sam, design: Design) -> None:
         super().__init__()
         tuning, has_edges = VARIANTS[design.variant]
         vision = sam.config.vision_config
@@ -65,7 +67,11 @@ class Easa(nn.Module):
 
     def embed(self, image: Tensor) -> Tensor:
         """RGB (B, 3, size, size) in 0..1 to (B, 256, size/16, size/16)."""
-        return self.sam.vision_encoder((image - self.mean) / self.deviation).last_hidden_state
+        encoder = self.sam.vision_encoder
+        tokens = encoder.patch_embed((image - self.mean) / self.deviation) + encoder.pos_embed
+        for block in encoder.layers:
+            tokens = checkpoint(block, tokens, use_reentrant=False) if self.recompute else block(tokens)
+        return encoder.neck(tokens)
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor | None]:
         """Mask logits (B, 1, size/4, size/4), and the edge branch's log-probabilities (B, 1, size/16, size/16)."""

@@ -1,7 +1,9 @@
 """Loads transformers' SAM, and fits it to another input size."""
 
 import os
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError
 from torch import nn
@@ -12,19 +14,22 @@ from transformers.utils import logging
 from tamperlens.errors import UsageError
 from tamperlens.runtime.easa_graph import SAM_VARIABLE
 
+Sam = Any
+"""A `SamModel`. Its own annotations type the configurations as "perhaps a dict, perhaps None"."""
 
-def load_sam(name: str) -> SamModel:
+
+def load_sam(name: str) -> Sam:
     """From the folder that the environment names, or else `name`: a folder, or a model on the Hugging Face hub."""
     source = os.path.expanduser(os.environ.get(SAM_VARIABLE) or name)  # noqa: PTH111 (a hub name is no path)
     if os.environ.get(SAM_VARIABLE) and not (Path(source) / "config.json").is_file():
         raise UsageError(f"{SAM_VARIABLE} names {source}, which is not a folder with SAM's config.json in it.")
     logging.disable_progress_bar()
-    options = {"use_safetensors": True, "output_loading_info": True}
+    load: Any = partial(SamModel.from_pretrained, source, use_safetensors=True, output_loading_info=True)
     try:
         try:
-            sam, report = SamModel.from_pretrained(source, local_files_only=True, **options)
+            sam, report = load(local_files_only=True)
         except OSError:  # asking the hub first would open a connection even when SAM is here already
-            sam, report = SamModel.from_pretrained(source, **options)
+            sam, report = load()
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         raise UsageError(
             f"SAM cannot be loaded from {source}: {str(error).splitlines()[0]} "
@@ -35,7 +40,7 @@ def load_sam(name: str) -> SamModel:
     return sam
 
 
-def resize_sam(sam: SamModel, size: int) -> None:
+def resize_sam(sam: Sam, size: int) -> None:
     """Make `sam` take square images of this side. Its relative position tables resize themselves."""
     patch = sam.config.vision_config.patch_size
     if size < 2 * patch or size % patch:

@@ -74,9 +74,7 @@ class EasaTask(Task):
         ]
 
     def checkpoint_gradients(self) -> None:
-        self.network.sam.vision_encoder.gradient_checkpointing_enable({"use_reentrant": False})
-        # That call also makes the patch embedding's output need a gradient, which would undo a frozen encoder's saving.
-        self.network.sam.vision_encoder.disable_input_require_grads()
+        self.network.recompute = True
 
     def autocast_frozen(self, dtype: torch.dtype) -> None:
         for layer in self.network.sam.vision_encoder.modules():
