@@ -4,17 +4,24 @@ import io
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 from xml.etree import ElementTree
 
-from PIL import Image, PngImagePlugin
+from PIL import Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
 from PIL.ExifTags import IFD, Base
 
 from tamperlens.photo import Photo
+from tamperlens.photo.signatures import HEAD, identify
 
 _MAX_TEXT = 200
+_READERS: dict[str, Callable[[io.BytesIO], Image.Image]] = {
+    "JPEG": JpegImagePlugin.JpegImageFile,
+    "PNG": PngImagePlugin.PngImageFile,
+    "TIFF": TiffImagePlugin.TiffImageFile,
+}
 _PNG_METADATA = (b"eXIf", b"iTXt", b"tEXt", b"zTXt")
 
 
@@ -56,7 +63,7 @@ def read_metadata(photo: Photo) -> Metadata:
     if photo.data is None:
         return found
     # Pillow's parsers raise errors of many kinds on damaged metadata, and none of them should fail an analysis.
-    with suppress(Exception), Image.open(io.BytesIO(photo.data)) as image:
+    with suppress(Exception), _open(photo.data) as image:
         if image.format == "TIFF" and photo.page:
             image.seek(photo.page - 1)
         if image.format == "PNG":
@@ -76,6 +83,16 @@ def read_metadata(photo: Photo) -> Metadata:
         thumbnail = image.info["exif"].removeprefix(b"Exif\0\0")[start : start + length]
         found.thumbnail = thumbnail if thumbnail.startswith(b"\xff\xd8") else None
     return found
+
+
+def _open(data: bytes) -> Image.Image:
+    """`Image.open` knows no HEIC, and refuses the largest photos that are analysed."""
+    kind = identify(data[:HEAD])
+    if kind == "HEIC":
+        from pillow_heif import HeifImageFile
+
+        return HeifImageFile(io.BytesIO(data))
+    return _READERS.get(kind, Image.open)(io.BytesIO(data))
 
 
 def _read_png_chunks(data: bytes, info: dict[Any, Any]) -> None:

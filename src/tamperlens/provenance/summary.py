@@ -1,6 +1,7 @@
 """The `provenance` object of the JSON form."""
 
 import re
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from PIL.ExifTags import Base
 from tamperlens.photo import Photo
 from tamperlens.provenance.credentials import Credentials, read_credentials
 from tamperlens.provenance.metadata import Metadata, clean_text, read_metadata
+from tamperlens.traces.jpeg import earlier_quality, standard_table
 
 # IPTC's digital source types for generative AI, the stronger claim first.
 _AI_SOURCE_TYPES = {
@@ -19,18 +21,6 @@ _AI_SOURCE_TYPES = {
 # The PNG text chunks in which image generators leave their settings, each with a word that those settings hold.
 _GENERATOR_CHUNKS = {"parameters": "Sampler:", "prompt": '"class_type"'}
 _MAX_SOFTWARE = 10
-
-# The luma table of the JPEG standard's Annex K, which libjpeg scales to each quality.
-_STANDARD_TABLE = (
-    (16, 11, 10, 16, 24, 40, 51, 61),
-    (12, 12, 14, 19, 26, 58, 60, 55),
-    (14, 13, 16, 24, 40, 57, 69, 56),
-    (14, 17, 22, 29, 51, 87, 80, 62),
-    (18, 22, 37, 56, 68, 109, 103, 77),
-    (24, 35, 55, 64, 81, 104, 113, 92),
-    (49, 64, 78, 87, 103, 121, 120, 101),
-    (72, 92, 95, 98, 112, 100, 103, 99),
-)
 
 
 def read_provenance(photo: Photo, trust_anchors: str | None = None) -> dict[str, Any]:
@@ -52,7 +42,7 @@ def read_provenance(photo: Photo, trust_anchors: str | None = None) -> dict[str,
         "created": _date(metadata, Base.DateTimeDigitized, Base.OffsetTimeDigitized, "CreateDate"),
         "modified": _date(metadata, Base.DateTime, Base.OffsetTime, "ModifyDate"),
         "jpeg_quality": _jpeg_quality(photo.jpeg.table) if photo.jpeg else None,
-        "earlier_jpeg_quality": None,
+        "earlier_jpeg_quality": earlier_quality(photo),
         "has_thumbnail": metadata.thumbnail is not None,
     }
 
@@ -101,7 +91,9 @@ def _date(metadata: Metadata, tag: int, offset_tag: int, *properties: str) -> st
 
 def _jpeg_quality(table: np.ndarray) -> int:
     """The libjpeg quality, 1..100, whose table is nearest to this (8, 8) one."""
-    qualities = np.arange(1, 101)
-    percent = np.where(qualities < 50, 5000 // qualities, 200 - 2 * qualities)
-    tables = np.clip((percent[:, None, None] * np.array(_STANDARD_TABLE) + 50) // 100, 1, 255)
-    return int(qualities[np.abs(np.log(tables / np.maximum(table, 1))).sum(axis=(1, 2)).argmin()])
+    return 1 + int(np.abs(np.log(_standard_tables() / table)).sum(axis=(1, 2)).argmin())
+
+
+@cache
+def _standard_tables() -> np.ndarray:
+    return np.array([standard_table(quality) for quality in range(1, 101)])

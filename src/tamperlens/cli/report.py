@@ -1,0 +1,53 @@
+"""`tamperlens report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tamperlens.cli import options
+from tamperlens.errors import UsageError
+
+TrustList = Annotated[Path | None, typer.Option(help="A PEM file of the C2PA signers to trust.")]
+
+
+def report(
+    path: Annotated[Path, typer.Argument(help="A photo, or a folder that `scan --out` wrote.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(help="The HTML file to write.", show_default="PHOTO.report.html here, or FOLDER/gallery.html"),
+    ] = None,
+    model: options.Model = "default",
+    false_alarm_rate: options.FalseAlarmRate = 0.02,
+    trust_list: TrustList = None,
+    page: Annotated[int | None, typer.Option(min=1, help="Which page of a TIFF or PDF.")] = None,
+    part: Annotated[int | None, typer.Option(min=1, help="Which photo on a PDF page.")] = None,
+    include_private: Annotated[
+        bool, typer.Option("--include-private", help="Show the GPS position and serial numbers too.")
+    ] = False,
+    device: options.Device = "cpu",
+) -> None:
+    """Write one offline HTML page for a photo, or a triage gallery for a scan."""
+    from tamperlens.cli.terminal import console, plain
+    from tamperlens.viewer.pages import save_page
+
+    place = (f"-p{page}" if page else "") + (f"-{part}" if part else "")
+    out = out or (path / "gallery.html" if path.is_dir() else Path(f"{path.name}{place}.report.html"))
+    if out.suffix.lower() not in (".html", ".htm") or out.resolve() == path.resolve():
+        raise UsageError(f"--out must name an .html file other than the input, not {plain(out)}.")
+
+    if path.is_dir():
+        from tamperlens.viewer.gallery import render_gallery
+
+        save_page(render_gallery(path, out), out)
+    else:
+        from tamperlens.analyzer import Analyzer
+        from tamperlens.photo import load_photo
+        from tamperlens.viewer.report import render_report
+        from tamperlens.viewer.wording import ANSWERS
+
+        analyzer = Analyzer(model, false_alarm_rate, trust_list=trust_list, device=device)
+        analysis = analyzer.analyze(load_photo(path, page, part))
+        save_page(render_report(analysis, analyzer.model.card, trust_list, include_private), out)
+        console.print(f"{ANSWERS[analysis.verdict].headline}.", *analysis.notes, soft_wrap=True)
+    console.print(f"Wrote {plain(out)}", soft_wrap=True)

@@ -1,0 +1,40 @@
+"""`tamperlens serve`."""
+
+from typing import Annotated
+
+import typer
+
+from tamperlens.cli import options
+from tamperlens.cli.report import TrustList
+
+
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8765,
+    host: Annotated[str, typer.Option(help="The address to bind. Any but loopback needs a token.")] = "127.0.0.1",
+    token: Annotated[
+        str | None, typer.Option(envvar="TAMPERLENS_TOKEN", help="A secret that every upload must carry.")
+    ] = None,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(help="A model to offer before the shipped ones; may be repeated.", show_default="default"),
+    ] = None,
+    false_alarm_rate: options.FalseAlarmRate = 0.02,
+    trust_list: TrustList = None,
+    max_upload_mb: Annotated[float, typer.Option(min=0.01, help="Larger uploads get 413.")] = 100,
+    max_queue: Annotated[int, typer.Option(min=1, help="Uploads held at once; further ones get 503.")] = 8,
+    device: options.Device = "cpu",
+) -> None:
+    """Run the viewer and the HTTP API."""
+    import uvicorn
+
+    from tamperlens.cli.terminal import console
+    from tamperlens.viewer.guard import Limits
+    from tamperlens.viewer.listener import address, listen
+    from tamperlens.viewer.models import Models
+    from tamperlens.viewer.server import create_app
+
+    with listen(host, port, token) as listener:
+        models = Models(model or ["default"], false_alarm_rate, trust_list, device)
+        app = create_app(models, Limits(max_upload_mb, max_queue), token)
+        console.print(f"Open {address(listener)} in a browser. Ctrl-C stops the server.", soft_wrap=True)
+        uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

@@ -1,0 +1,71 @@
+"""A scan's output folder as one page for triage."""
+
+import os
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from tamperlens.batch.output import RESULTS, Record, picture_paths, read_results
+from tamperlens.errors import TamperlensError
+from tamperlens.photo import load_photo
+from tamperlens.viewer import wording
+from tamperlens.viewer.pages import render, showable
+from tamperlens.viewer.pictures import PREVIEW_SIDE, as_jpeg
+
+EMBEDDED = 120
+"""So many of the top pictures are in the page itself, which is then of use away from the folder."""
+
+
+def render_gallery(folder: Path, page: Path) -> str:
+    """The page that will be saved at `page`; its links to the overlays are relative to that."""
+    if not (folder / RESULTS).is_file():
+        raise TamperlensError(f"{folder} holds no {RESULTS}: give a photo, or a folder that `scan --out` wrote.")
+    # While a scan redoes changed files, an old row and its replacement are both there.
+    latest = {(record["path"], record["page"], record.get("part")): record for record in read_results(folder)}
+    records = sorted(latest.values(), key=lambda record: (record["score"] is None, -(record["score"] or 0)))
+    link = _link(folder, page)
+    rows = [_row(record, link) for record in records]
+    for record, row in zip(records[:EMBEDDED], rows, strict=False):
+        with suppress(TamperlensError):  # an error row has no overlay, and a user may have deleted one
+            row["preview"] = as_jpeg(load_photo(folder / picture_paths(record)[1]).pixels, PREVIEW_SIDE, quality=70)
+    labels = {verdict.value: answer.label for verdict, answer in reversed(wording.ANSWERS.items())}
+    return render(
+        "gallery.html",
+        records=rows,
+        labels=labels | {"error": "Not analysed"},
+        counts=Counter(row["verdict"] for row in rows),
+        models=sorted({record["model"] for record in records}),
+    )
+
+
+def _link(folder: Path, page: Path) -> str:
+    try:
+        return quote(os.fsencode(Path(os.path.relpath(folder.resolve(), page.resolve().parent)).as_posix()))
+    except ValueError:  # on another Windows drive
+        return folder.resolve().as_uri()
+
+
+def _row(record: Record, link: str) -> dict[str, Any]:
+    name = showable(wording.photo_name(record["path"], record["page"], record.get("part")))
+    if record["status"] != "ok":
+        return {"name": name, "verdict": "error", "reason": record["error"], "facts": []}
+    provenance = record["provenance"]
+    facts = {
+        "Size": f"{record['width']:,} × {record['height']:,} pixels",
+        "Regions": len(record["regions"]),
+        "Notes": " ".join(record["notes"]),
+        "AI origin": wording.ai_declaration(provenance),
+        **wording.metadata_rows(provenance),
+        "Credentials": provenance["c2pa"] != "absent" and wording.CREDENTIALS[provenance["c2pa"]][0],
+        "SHA-256": record["sha256"],
+    }
+    return {
+        "name": name,
+        "verdict": record["verdict"],
+        "score": record["score"],
+        "reason": record["reason"],
+        "overlay": f"{link}/{quote(picture_paths(record)[1].as_posix())}",
+        "facts": [(label, value) for label, value in facts.items() if value],
+    }

@@ -1,0 +1,105 @@
+"""Decides which requests reach the server, before any of a body is stored."""
+
+import asyncio
+import ipaddress
+import re
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+_FORM_OVERHEAD = 4096
+
+
+@dataclass(frozen=True)
+class Limits:
+    upload_mb: float = 100
+    queue: int = 8
+    """Uploads held at once, the one in analysis included."""
+    stall_seconds: float = 30
+    """An upload that sends nothing for this long loses its place."""
+
+
+def is_loopback(host: str) -> bool:
+    """By spelling alone: a name that merely resolves to this machine may be anyone's."""
+    with suppress(ValueError):
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    return host.lower() == "localhost"
+
+
+def refusal(error: HTTPException) -> JSONResponse:
+    return JSONResponse({"status": "error", "error": error.detail}, error.status_code, error.headers)
+
+
+class Guard:
+    """ASGI middleware. Only POST requests carry photos, so only they need the token and a place in the queue."""
+
+    def __init__(self, app: ASGIApp, limits: Limits, token: str | None) -> None:
+        self._app = app
+        self._limits = limits
+        self._token = token
+        self._held = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        headers = Headers(scope=scope)
+        try:
+            self._check_site(headers)
+            if scope["method"] != "POST":
+                return await self._app(scope, receive, send)
+            self._check_token(headers)
+            self._check_size(int(headers.get("content-length", 0)))
+            receive = self._bounded(receive)
+            if self._held >= self._limits.queue:
+                # A client that is still sending would see a broken connection instead of the answer.
+                while "expect" not in headers and (await receive()).get("more_body"):
+                    pass
+                raise HTTPException(503, "The server is busy with other photos. Try again.", {"Retry-After": "1"})
+        except HTTPException as error:
+            return await refusal(error)(scope, receive, send)
+        self._held += 1
+        try:
+            await self._app(scope, receive, send)
+        finally:
+            self._held -= 1
+
+    def _check_site(self, headers: Headers) -> None:
+        """Any web page can send to loopback, under its own Origin or, by DNS rebinding, under its own Host."""
+        host = headers.get("host", "").lower()
+        if not self._token and not is_loopback(re.sub(r":\d+$", "", host)):
+            raise HTTPException(403, "Foreign Host: use localhost or 127.0.0.1, or start the server with a token.")
+        if headers.get("origin", f"http://{host}").lower() not in (f"http://{host}", f"https://{host}"):
+            raise HTTPException(403, "Foreign Origin: other web sites may not use this server.")
+
+    def _check_token(self, headers: Headers) -> None:
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        if self._token and not (
+            scheme.lower() == "bearer" and secrets.compare_digest(given.encode(), self._token.encode())
+        ):
+            raise HTTPException(401, "Send the token as `Authorization: Bearer TOKEN`.", {"WWW-Authenticate": "Bearer"})
+
+    def _check_size(self, size: int) -> None:
+        if size > self._limits.upload_mb * 1e6 + _FORM_OVERHEAD:
+            raise HTTPException(413, f"The file is larger than this server’s limit of {self._limits.upload_mb:g} MB.")
+
+    def _bounded(self, receive: Receive) -> Receive:
+        """Counts what really arrives, since a chunked upload declares no length."""
+        size = 0
+
+        async def bounded() -> Message:
+            nonlocal size
+            try:
+                async with asyncio.timeout(self._limits.stall_seconds):
+                    message = await receive()
+            except TimeoutError:
+                raise HTTPException(408, "The upload stalled.") from None
+            size += len(message.get("body", b""))
+            self._check_size(size)
+            return message
+
+        return bounded

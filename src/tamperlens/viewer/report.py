@@ -1,0 +1,72 @@
+"""The view of one analysis: a part of the viewer's page, or a whole page of its own."""
+
+from datetime import UTC, datetime
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+
+from tamperlens import __version__
+from tamperlens.decision import why_unjudgeable
+from tamperlens.provenance.metadata import read_metadata
+from tamperlens.provenance.private import private_details
+from tamperlens.results import Analysis
+from tamperlens.runtime.calibration import thresholds
+from tamperlens.runtime.card import Card
+from tamperlens.runtime.model import fingerprint
+from tamperlens.viewer import marks, pictures
+from tamperlens.viewer.layers import build_layers
+from tamperlens.viewer.pages import render, showable
+from tamperlens.viewer.wording import ANSWERS, photo_name
+
+
+def render_view(analysis: Analysis, card: Card, trust_list: Path | None = None) -> str:
+    """The HTML that the viewer puts in its page. `card` is that of the model that made the analysis."""
+    return render("view.html", **_context(analysis, card, trust_list, include_private=False))
+
+
+def render_report(analysis: Analysis, card: Card, trust_list: Path | None = None, include_private: bool = False) -> str:
+    """A self-contained page. It holds a GPS position and serial numbers only with `include_private`."""
+    return render("report.html", **_context(analysis, card, trust_list, include_private))
+
+
+def _context(analysis: Analysis, card: Card, trust_list: Path | None, include_private: bool) -> dict[str, Any]:
+    photo = analysis.photo
+    name = showable(PureWindowsPath(photo.path or "").name) or "Photo"  # the folders could name the user
+    picture, exact = pictures.stored_picture(photo)
+    lower, upper = thresholds(card, analysis.false_alarm_rate)
+    private = private_details(read_metadata(photo))
+    record = {
+        "File": photo_name(name, photo.page, photo.part),
+        "Size": f"{photo.width:,} × {photo.height:,} pixels",
+        "SHA-256": photo.sha256 or "None: pixels were passed, not a file",
+        "Model": f"{analysis.model} ({fingerprint(card)[:12]})",
+        "False alarms": f"{100 * analysis.false_alarm_rate:g}%, set on {(card.calibration or {})['set']}",
+        "Score": f"{analysis.score:.4f} (cannot tell above {lower:.4f}, signs of editing above {upper:.4f})",
+        "Trust list": trust_list.name if trust_list else "None",
+        "Analysed": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC, Tamperlens {__version__}",
+    }
+    return {
+        "analysis": analysis,
+        "name": name,
+        "answer": ANSWERS[analysis.verdict],
+        "needle": None if why_unjudgeable(photo) else _needle(analysis, lower, upper),
+        "picture": picture,
+        "exact": exact,
+        "turn": marks.orientation_matrix(photo),
+        "preview": pictures.as_jpeg(photo.pixels, pictures.PREVIEW_SIDE),
+        "thumbnail": pictures.embedded_thumbnail(photo),
+        "layers": build_layers(analysis, card.inputs.get("traces", [])),
+        "outline": marks.outline_path(analysis.mask),
+        "marks": [marks.mark(region) for region in analysis.regions],
+        "private": private if include_private else {},
+        "withheld": bool(private) and not include_private,
+        "record": record,
+    }
+
+
+def _needle(analysis: Analysis, lower: float, upper: float) -> float:
+    """Where the score lies, 0..1, on a bar with a third for each verdict."""
+    place = float(np.interp(analysis.score, [0, lower, upper, 1], [0, 1, 2, 3]))
+    zone = list(ANSWERS).index(analysis.verdict)
+    return float(np.clip(place, zone + 0.06, zone + 0.94)) / 3

@@ -1,0 +1,121 @@
+"""The plain words for verdicts, evidence and provenance."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from tamperlens.results import Verdict
+
+
+@dataclass(frozen=True)
+class Answer:
+    headline: str
+    label: str
+    error_rate: str
+    """Holds `{rate}`, the false-alarm rate in words."""
+    limit: str
+    """Completes "This does not prove"."""
+
+
+ANSWERS = {
+    Verdict.NO_EVIDENCE: Answer(
+        "No signs of editing found",
+        "No evidence",
+        "The test is set to flag only about {rate} unedited photos, so it misses many real edits.",
+        "that the photo is authentic. A careful edit, a wholly AI-made picture, a staged scene or a false caption "
+        "can all pass.",
+    ),
+    Verdict.INCONCLUSIVE: Answer(
+        "Cannot tell",
+        "Cannot tell",
+        "Unedited photos often land here. A firm answer needs evidence that only about {rate} of them show.",
+        "anything either way. Ask for the original file, since every resize and re-save erases evidence.",
+    ),
+    Verdict.TAMPERED: Answer(
+        "Signs of editing found",
+        "Signs of editing",
+        "About {rate} unedited photos get this answer by mistake.",
+        "who changed the photo, or why. Harmless retouching leaves the same signs as a fake.",
+    ),
+}
+
+EVIDENCE = {
+    "clone": "matches another area",
+    "jpeg_history": "different JPEG history",
+    "noise": "different noise",
+    "appearance": "looks edited to the model",
+}
+
+CREDENTIALS = {
+    "valid": ("Valid", "Intact, and signed by someone on your trust list."),
+    "untrusted": (
+        "Signer not trusted",
+        "Intact, but the signer is not on a trust list that you supplied. Anyone can sign a file under any name.",
+    ),
+    "invalid": (
+        "Failed validation",
+        "This need not mean that pixels were changed: some genuine camera files fail too.",
+    ),
+    "absent": ("None", "Most photos have none."),
+}
+
+_AI_KINDS = {"generated": "made by AI", "edited": "edited with AI"}
+_AI_PLACES = {
+    "c2pa": "Its Content Credentials say",
+    "xmp": "Its XMP metadata says",
+    "generator_settings": "An image generator’s settings in the file say",
+}
+
+
+def rate_in_words(rate: float) -> str:
+    """0.02 as `1 in 50`."""
+    return f"1 in {round(1 / rate):,}"
+
+
+def photo_name(file: str, page: int | None, part: int | None) -> str:
+    return file + (f", page {page}" if page else "") + (f", photo {part}" if part else "")
+
+
+def ai_declaration(provenance: dict[str, Any]) -> str | None:
+    origin = provenance.get("ai_origin")
+    return f"{_AI_PLACES[origin['declared_in']]} that it was {_AI_KINDS[origin['kind']]}." if origin else None
+
+
+def readable_date(date: str | None) -> str | None:
+    return date and re.sub(r"(T[\d:]+)[.\d]*([+-].*)?", r"\1 \2", date.replace("Z", "+00:00")).replace("T", " ").strip()
+
+
+def metadata_rows(provenance: dict[str, Any]) -> dict[str, str]:
+    """What the file says of itself, by label, without what it leaves unsaid."""
+    taken, created = provenance.get("taken"), provenance.get("created")
+    quality, earlier = provenance.get("jpeg_quality"), provenance.get("earlier_jpeg_quality")
+    return _present(
+        {
+            "Camera": provenance.get("camera"),
+            "Lens": provenance.get("lens"),
+            "Software": ", ".join(provenance.get("software", [])),
+            "Taken": readable_date(taken),
+            "Created": readable_date(created) if created != taken else None,
+            "Modified": readable_date(provenance.get("modified")),
+            "JPEG quality": quality and f"About {quality} of 100",
+            "Earlier save": earlier and f"Saved before as a JPEG, at a quality of about {earlier}",
+        }
+    )
+
+
+def credential_rows(provenance: dict[str, Any]) -> dict[str, str]:
+    manifest = provenance.get("c2pa_manifest") or {}
+    actions = (action.removeprefix("c2pa.").replace("_", " ") for action in manifest.get("actions", []))
+    return _present(
+        {
+            "Reason": provenance.get("c2pa_reason") if provenance["c2pa"] != "untrusted" else None,
+            "Signer" if provenance["c2pa"] == "valid" else "Claimed signer": manifest.get("signer"),
+            "Signed": readable_date(manifest.get("signed")),
+            "Written by": manifest.get("generator"),
+            "Actions": ", ".join(actions),
+        }
+    )
+
+
+def _present(rows: dict[str, Any]) -> dict[str, str]:
+    return {label: value for label, value in rows.items() if value}
