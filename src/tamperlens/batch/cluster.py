@@ -32,7 +32,8 @@ def scan_on_cluster(tasks: list[Task], settings: Settings, address: str) -> Gene
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UsageError(f"No Dask scheduler answers at {address}: {error}") from error
-    run, waiting, running = uuid.uuid4().hex, iter(tasks), {}
+    run, waiting = uuid.uuid4().hex, iter(tasks)
+    running: dict[object, Task] = {}
     with client:
         try:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)

@@ -30,7 +30,8 @@ def read(data: bytes) -> Contents:
 
 def _layout(data: bytes) -> tuple[int, list[bytes], int]:
     """The frame's marker, the header of each scan, and where the end-of-image marker stands."""
-    frame, scans, position = 0, [], 2
+    frame, position = 0, 2
+    scans: list[bytes] = []
     while found := _MARKER.search(data, position):
         marker, start = found[1][0], found.end()
         if marker == _END_OF_IMAGE:

@@ -38,8 +38,10 @@ def named_faults(kind: str) -> Iterator[None]:
     """Turn whatever a decoding library raises on a broken file, which can be of any type, into our own error."""
     try:
         yield
-    except (TamperlensError, MemoryError, ImportError):
+    except (TamperlensError, MemoryError):
         raise
+    except ImportError as error:
+        raise TamperlensError(f"Reading this {kind} file needs {error.name}, which is not installed.") from error
     except Exception as error:
         detail = " ".join(str(error).split()).rstrip(".") or type(error).__name__
         if any(sign in detail.lower() for sign in ("truncated", "not enough image data", "end of file")):

@@ -45,7 +45,7 @@ def copy_out(image: Image.Image, mode: str) -> np.ndarray:
     pixels = np.empty((image.height, image.width, Image.getmodebands(mode)), np.uint8)
     for rows in strips(pixels.shape):
         strip = image.crop((0, rows.start, image.width, rows.stop))
-        pixels[rows] = np.atleast_3d(strip if strip.mode == mode else strip.convert(mode))
+        pixels[rows] = np.atleast_3d(np.asarray(strip if strip.mode == mode else strip.convert(mode)))
     return pixels
 
 

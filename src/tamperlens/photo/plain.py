@@ -99,7 +99,7 @@ def _is_whole(data: bytes, kind: str) -> bool:
     elif kind == "WebP":
         position = 8 + int.from_bytes(data[4:8], "little")
     elif kind == "GIF":
-        return data.rstrip(b"\0\r\n ").endswith(b";")
+        position = _gif_end(data)
     elif kind in ("AVIF", "HEIC"):
         # Phones append data of their own, so only the boxes that a picture needs are followed.
         while data[position + 4 : position + 8] in (b"ftyp", b"meta", b"moov", b"mdat", b"free"):
@@ -107,3 +107,21 @@ def _is_whole(data: bytes, kind: str) -> bool:
             size = int.from_bytes(data[position + 8 : position + 16]) if size == 1 else size
             position += size or len(data) - position
     return position <= len(data)
+
+
+def _gif_end(data: bytes) -> int:
+    """Where the last block ends; beyond the data if it is cut off."""
+
+    def palette(flags: int) -> int:
+        return 3 << (flags & 7) + 1 if flags & 0x80 else 0
+
+    try:
+        position = 13 + palette(data[10])
+        while data[position] in b"!,":  # an extension or a frame; then come runs of bytes, each after its length
+            position += 2 if data[position] == ord("!") else 11 + palette(data[position + 9])
+            while data[position]:
+                position += data[position] + 1
+            position += 1
+    except IndexError:
+        return len(data) + 1
+    return position
