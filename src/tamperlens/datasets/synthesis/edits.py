@@ -26,7 +26,7 @@ def splice(host: Scene, donors: Donors, rng: np.random.Generator) -> Layer:
         mask = select(donor, _share(rng, 0.006, 0.3), rng, objects=0.85)
         pixels, mask = _move(donor.pixels, mask, rng, reshape=0.6, apart=False)
     if rng.random() < 0.4 and mask.any():
-        pixels = _match_colours(pixels, host.pixels, mask, rng.uniform(0.2, 0.8))
+        pixels = match_colours(pixels, host.pixels, mask, rng.uniform(0.2, 0.8))
     return pixels, feather(mask, rng, soft=0.15)
 
 
@@ -132,7 +132,7 @@ def _move(
     return moved, (cv2.warpAffine(mask * 255, affine, (width, height)) > 127).astype(np.uint8)
 
 
-def _match_colours(pixels: np.ndarray, host: np.ndarray, mask: np.ndarray, strength: float) -> np.ndarray:
+def match_colours(pixels: np.ndarray, host: np.ndarray, mask: np.ndarray, strength: float) -> np.ndarray:
     (mean, spread), (host_mean, host_spread) = cv2.meanStdDev(pixels, mask=mask), cv2.meanStdDev(host, mask=mask)
     gain = np.clip((host_spread.mean() + 10) / (spread.mean() + 10), 0.6, 1.4) ** strength
     curve = (np.arange(256)[:, None] - mean.T) * gain + mean.T + strength * (host_mean - mean).T
