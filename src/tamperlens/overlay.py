@@ -59,6 +59,6 @@ def overlay(
     if mask is not None and mask.any():
         borders = outlines(shrink(mask * np.uint8(255), max_side) > 0)
         width = max(1, round(max(picture.shape) / 700))
-        cv2.drawContours(picture, borders, -1, (20, 20, 30), width + 2, cv2.LINE_AA)
+        cv2.drawContours(picture, borders, -1, (20, 20, 30), 2 * width, cv2.LINE_AA)
         cv2.drawContours(picture, borders, -1, (255, 255, 255), width, cv2.LINE_AA)
     return picture

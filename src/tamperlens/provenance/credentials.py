@@ -59,10 +59,10 @@ def read_credentials(data: bytes, trust_anchors: str | None) -> Credentials:
     try:
         with c2pa.Reader(None, io.BytesIO(data), context=_offline_context(trust_anchors)) as reader:
             store = json.loads(reader.json())
-    except (c2pa.C2paError.ManifestNotFound, c2pa.C2paError.NotSupported, c2pa.C2paError.RemoteManifest):
-        return Credentials()
     except c2pa.C2paError as error:
-        return Credentials("invalid", clean_text(str(error)))
+        # By text, because the refusal to fetch a remote manifest has no exception type of its own.
+        absent = str(error).startswith(("ManifestNotFound", "NotSupported", "Remote"))
+        return Credentials() if absent else Credentials("invalid", clean_text(str(error)))
 
     state = {"Trusted": "valid", "Valid": "untrusted"}.get(store.get("validation_state"), "invalid")
     failures = [

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from tamperlens.orientation import upright
 from tamperlens.overlay import shrink
 from tamperlens.results import Analysis
-from tamperlens.viewer.error_levels import GAIN, QUALITY, error_levels
+from tamperlens.viewer.error_levels import error_levels
 from tamperlens.viewer.pictures import as_jpeg, map_picture
 
 _TRACE_OPACITY = 0.78
@@ -28,10 +28,12 @@ class Layer:
 _HEAT = Layer(
     "heat",
     "Heat map",
-    "Yellow is where the model believes pixels were edited; an untinted area raised no suspicion.",
+    "The closer the tint is to yellow, the likelier the model finds an edit there.",
     "captions, logos, screenshots and unusual textures; it can miss a careful edit.",
     ("Unlikely", "Likely edited"),
+    "The model’s opinion of a photo like this would mean nothing.",
 )
+_NOTHING_FOUND = "A tint marks what the model suspects. On this photo, none is strong enough to count."
 _TRACES = (
     Layer(
         "jpeg_history",
@@ -39,7 +41,7 @@ _TRACES = (
         "A bright patch lacks the marks that an earlier JPEG save left on the rest, as pasted pixels do.",
         "flat or overexposed areas; resizing or a low-quality save erases the marks.",
         ("Same history", "Different"),
-        "The photo shows no marks of an earlier JPEG save to compare its parts against.",
+        "It needs the marks of an earlier JPEG save, and this photo shows none.",
     ),
     Layer(
         "clone",
@@ -66,15 +68,15 @@ _TRACES = (
 _ERROR_LEVELS = Layer(
     "ela",
     "Error levels",
-    f"Error level analysis (ELA) shows what one more JPEG save changes (quality {QUALITY}, brightened {GAIN}×): "
-    "similar surfaces should look alike. It plays no part in the verdict.",
+    "ELA shows what one more JPEG save changes: similar surfaces should look alike. It is not part of the verdict.",
     "edges, fine detail and strong colours, which are bright in any photo.",
 )
 
 
-def build_layers(analysis: Analysis, traces: list[str]) -> list[Layer]:
+def build_layers(analysis: Analysis, traces: list[str], judged: bool) -> list[Layer]:
     """The heat map, each trace that the model asks for or gave, and error levels."""
-    layers = [replace(_HEAT, picture=map_picture(analysis.heatmap))]
+    heat = _HEAT if analysis.regions else replace(_HEAT, reading=_NOTHING_FOUND)
+    layers = [replace(heat, picture=map_picture(analysis.heatmap)) if judged else heat]
     for trace in _TRACES:
         if trace.name in analysis.layers:
             layers.append(replace(trace, picture=map_picture(analysis.layers[trace.name], _TRACE_OPACITY)))

@@ -9,12 +9,14 @@ import numpy as np
 from tamperlens.orientation import Box, upright_box
 from tamperlens.overlay import outlines
 from tamperlens.photo import Photo
-from tamperlens.results import Region
+from tamperlens.results import Analysis, Region
 
 
 @dataclass(frozen=True)
 class Mark:
     region: Region
+    pin: list[int]
+    """The x and y of its number."""
     crop: Box
     """A square around the region, for its picture in the list."""
     extent: Box
@@ -23,14 +25,35 @@ class Mark:
     """An SVG path from the source to the copy."""
 
 
-def mark(region: Region) -> Mark:
-    x, y, width, height = region.box
-    side = round(1.15 * max(width, height, 16))
-    crop = x + (width - side) // 2, y + (height - side) // 2, side, side
-    if not region.source_box:
-        return Mark(region, crop, region.box, None)
-    corners = [(x + dx, y + dy) for x, y, w, h in (region.box, region.source_box) for dx, dy in ((0, 0), (w, h))]
-    return Mark(region, crop, cv2.boundingRect(np.array(corners, np.int32)), _arrow(region.source_box, region.box))
+def build_marks(analysis: Analysis) -> tuple[str, list[Mark]]:
+    """The borders of the mask as one SVG path, and a mark for each region."""
+    borders = outlines(analysis.mask)
+    corners = (cv2.approxPolyDP(border, 0.8, True)[:, 0] + 0.5 for border in borders)
+    path = "".join("M" + " ".join(f"{x},{y}" for x, y in points) + "Z" for points in corners)
+    # A slanting region's box has empty corners, so its number goes on its own border.
+    pins = {cv2.boundingRect(border): min(border[:, 0].tolist(), key=sum) for border in borders}
+    return path, [
+        Mark(
+            region,
+            pins.get(region.box, list(region.box[:2])),
+            _crop(region.box, analysis.photo),
+            _extent([region.box, region.source_box or region.box]),
+            _arrow(region.source_box, region.box) if region.source_box else None,
+        )
+        for region in analysis.regions
+    ]
+
+
+def _crop(box: Box, photo: Photo) -> Box:
+    x, y, width, height = box
+    side = min(round(1.15 * max(width, height, 16)), photo.width, photo.height)
+    left, top = x + (width - side) // 2, y + (height - side) // 2
+    return min(max(left, 0), photo.width - side), min(max(top, 0), photo.height - side), side, side
+
+
+def _extent(boxes: list[Box]) -> Box:
+    corners = [corner for x, y, width, height in boxes for corner in ((x, y), (x + width - 1, y + height - 1))]
+    return cv2.boundingRect(np.array(corners, np.int32))
 
 
 def _arrow(source: Box, copy: Box) -> str:
@@ -41,12 +64,6 @@ def _arrow(source: Box, copy: Box) -> str:
     bend = (start + end) / 2 + span * math.copysign(0.18, span.real) * -1j
     points = (start + inset * span, bend, end - inset * span)
     return "M{} Q{} {}".format(*(f"{point.real:.1f},{point.imag:.1f}" for point in points))
-
-
-def outline_path(mask: np.ndarray) -> str:
-    """The borders of a bool (H, W) mask as one SVG path."""
-    borders = (cv2.approxPolyDP(border, 0.8, True)[:, 0] + 0.5 for border in outlines(mask))
-    return "".join("M" + " ".join(f"{x},{y}" for x, y in border) + "Z" for border in borders)
 
 
 def orientation_matrix(photo: Photo) -> str:

@@ -14,8 +14,9 @@ from tamperlens.results import Analysis
 from tamperlens.runtime.calibration import thresholds
 from tamperlens.runtime.card import Card
 from tamperlens.runtime.model import fingerprint
-from tamperlens.viewer import marks, pictures
+from tamperlens.viewer import pictures
 from tamperlens.viewer.layers import build_layers
+from tamperlens.viewer.marks import build_marks, orientation_matrix
 from tamperlens.viewer.pages import render, showable
 from tamperlens.viewer.wording import ANSWERS, photo_name
 
@@ -36,13 +37,17 @@ def _context(analysis: Analysis, card: Card, trust_list: Path | None, include_pr
     picture, exact = pictures.stored_picture(photo)
     lower, upper = thresholds(card, analysis.false_alarm_rate)
     private = private_details(read_metadata(photo))
+    outline, marks = build_marks(analysis)
+    judged = not why_unjudgeable(photo)
     record = {
         "File": photo_name(name, photo.page, photo.part),
         "Size": f"{photo.width:,} × {photo.height:,} pixels",
         "SHA-256": photo.sha256 or "None: pixels were passed, not a file",
         "Model": f"{analysis.model} ({fingerprint(card)[:12]})",
         "False alarms": f"{100 * analysis.false_alarm_rate:g}%, set on {(card.calibration or {})['set']}",
-        "Score": f"{analysis.score:.4f} (cannot tell above {lower:.4f}, signs of editing above {upper:.4f})",
+        "Score": f"{analysis.score:.4f} (cannot tell above {lower:.4f}, signs of editing above {upper:.4f})"
+        if judged
+        else "Not used",
         "Trust list": trust_list.name if trust_list else "None",
         "Analysed": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC, Tamperlens {__version__}",
     }
@@ -50,15 +55,15 @@ def _context(analysis: Analysis, card: Card, trust_list: Path | None, include_pr
         "analysis": analysis,
         "name": name,
         "answer": ANSWERS[analysis.verdict],
-        "needle": None if why_unjudgeable(photo) else _needle(analysis, lower, upper),
+        "needle": _needle(analysis, lower, upper) if judged else None,
         "picture": picture,
         "exact": exact,
-        "turn": marks.orientation_matrix(photo),
+        "turn": orientation_matrix(photo),
         "preview": pictures.as_jpeg(photo.pixels, pictures.PREVIEW_SIDE),
         "thumbnail": pictures.embedded_thumbnail(photo),
-        "layers": build_layers(analysis, card.inputs.get("traces", [])),
-        "outline": marks.outline_path(analysis.mask),
-        "marks": [marks.mark(region) for region in analysis.regions],
+        "layers": build_layers(analysis, card.inputs.get("traces", []), judged),
+        "outline": outline,
+        "marks": marks,
         "private": private if include_private else {},
         "withheld": bool(private) and not include_private,
         "record": record,

@@ -34,7 +34,7 @@ ANSWERS = {
     Verdict.TAMPERED: Answer(
         "Signs of editing found",
         "Signs of editing",
-        "About {rate} unedited photos get this answer by mistake.",
+        "The test is set so that about {rate} ordinary, unedited photos get this answer by mistake.",
         "who changed the photo, or why. Harmless retouching leaves the same signs as a fake.",
     ),
 }

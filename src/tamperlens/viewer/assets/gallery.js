@@ -18,6 +18,8 @@ function fill(element, record, pictures) {
   const untried = pictures.filter(Boolean);
   image.onerror = () => {
     image.hidden = !untried.length;
+    const cause = record.verdict === "error" ? record.reason : "The picture is in the scan’s folder.";
+    element.querySelector(".cause").textContent = image.hidden ? cause : "";
     if (untried.length) image.src = untried.shift();
   };
   image.onerror();

@@ -34,7 +34,7 @@ export function activate(view) {
     });
   }
 
-  find(".opacity input").addEventListener("input", ({ target }) => (find(".layer").style.opacity = target.value / 100));
+  find(".opacity").addEventListener("input", ({ target }) => element.style.setProperty("--opacity", target.value / 100));
   find(".layers").addEventListener("change", ({ target }) => {
     find(".layer").setAttribute("href", `#layer-${target.value}`);
     for (const guide of find(".guides").children) guide.classList.toggle("shown", guide.dataset.layer === target.value);

@@ -1,0 +1,157 @@
+import io
+import threading
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import c2pa
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID
+from PIL import Image
+
+from tamperlens import Analyzer
+from tamperlens.errors import UsageError
+from tamperlens.photo import load_photo
+from tamperlens.provenance import load_trust_list, read_provenance
+from tamperlens.provenance.credentials import _offline_context
+
+AI = "http://cv.iptc.org/newscodes/digitalsourcetype/trainedAlgorithmicMedia"
+
+
+class Authority:
+    """A root certificate, and a signer that it vouches for."""
+
+    def __init__(self):
+        self._root_key, self._key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
+        self.root, self._leaf = self._certify(self._root_key, True), self._certify(self._key, False)
+
+    def _certify(self, key, is_root):
+        root, signer = (x509.Name.from_rfc4514_string(f"CN={name},O={name}") for name in ("Test Root", "Test Desk"))
+        now, public = datetime.now(UTC), key.public_key()
+        builder = x509.CertificateBuilder(
+            root, root if is_root else signer, public, x509.random_serial_number(), None, None
+        )
+        builder = builder.not_valid_before(now - timedelta(days=1)).not_valid_after(now + timedelta(days=1))
+        for extension, critical in [
+            (x509.BasicConstraints(is_root, None), True),
+            (x509.KeyUsage(True, False, False, False, False, is_root, is_root, False, False), True),
+            (x509.SubjectKeyIdentifier.from_public_key(public), False),
+            (x509.AuthorityKeyIdentifier.from_issuer_public_key(self._root_key.public_key()), False),
+            *([] if is_root else [(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.EMAIL_PROTECTION]), False)]),
+        ]:
+            builder = builder.add_extension(extension, critical)
+        return builder.sign(self._root_key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM).decode()
+
+    def sign(self, kind="jpeg", remote=None):
+        plain, signed = io.BytesIO(), io.BytesIO()
+        Image.effect_mandelbrot((96, 96), (-2, -1, 1, 1), 50).convert("RGB").save(plain, kind)
+        actions = {"actions": [{"action": "c2pa.created", "digitalSourceType": AI}]}
+        manifest = {
+            "claim_generator_info": [{"name": "Test Writer"}],
+            "assertions": [{"label": "c2pa.actions", "data": actions}],
+        }
+        signer = c2pa.Signer.from_callback(
+            lambda claim: self._key.sign(claim, ec.ECDSA(hashes.SHA256())), c2pa.C2paSigningAlg.ES256, self._leaf
+        )
+        builder = c2pa.Builder(manifest, context=_offline_context(None))
+        if remote:
+            builder.set_remote_url(remote)
+            builder.set_no_embed()
+        plain.seek(0)
+        builder.sign(signer, f"image/{kind}", plain, signed)
+        return signed.getvalue()
+
+
+@pytest.fixture(scope="module")
+def authority():
+    return Authority()
+
+
+def provenance_of(file, anchors=None):
+    return read_provenance(load_photo(file), anchors)
+
+
+@pytest.mark.parametrize(
+    ("folder", "state"),
+    [("c2pa-valid", "untrusted"), ("c2pa-broken", "invalid"), ("c2pa-rejected", "invalid"), ("c2pa-none", "absent")],
+)
+def test_public_test_files(shared, folder, state):
+    found = [provenance_of(file) for file in (shared / "formats" / folder).iterdir()]
+    assert {one["c2pa"] for one in found} == {state}
+    if state == "invalid":
+        assert all("mismatch" in one["c2pa_reason"] and "untrusted" not in one["c2pa_reason"] for one in found)
+    assert "43.15" not in str(found)  # the camera file's manifest holds its position
+
+
+@pytest.mark.parametrize("kind", ["jpeg", "png", "webp", "tiff", "gif", "avif"])
+def test_a_signed_file_is_valid_only_with_its_certificate_trusted(authority, kind):
+    signed = authority.sign(kind)
+    found = provenance_of(signed, authority.root)
+    assert (found["c2pa"], found["c2pa_reason"]) == ("valid", None)
+    assert found["c2pa_manifest"] == {
+        "signer": "Test Desk",
+        "signed": None,
+        "generator": "Test Writer",
+        "actions": ["c2pa.created"],
+    }
+    assert found["ai_origin"] == {"kind": "generated", "declared_in": "c2pa"}
+    assert provenance_of(signed)["c2pa"] == "untrusted"
+    assert provenance_of(signed, Authority().root)["c2pa"] == "untrusted"
+
+
+def test_a_changed_file_is_invalid_even_from_a_trusted_signer(authority):
+    signed = bytearray(authority.sign())
+    signed[signed.rindex(b"\xff\xdb") + 20] += 1
+    found = provenance_of(bytes(signed), authority.root)
+    assert found["c2pa"] == "invalid"
+    assert "dataHash.mismatch" in found["c2pa_reason"]
+
+
+def test_a_manifest_that_cannot_be_parsed_is_invalid(authority):
+    found = provenance_of(authority.sign().replace(b"cbor", b"cbxr"))
+    assert found["c2pa"] == "invalid"
+    assert found["c2pa_reason"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_the_analyzer_takes_a_trust_list_saved_on_windows(authority, toy_model, tmp_path, encoding):
+    path = tmp_path / "trust.pem"
+    path.write_text(f"Our desk\n{Authority().root}\n{authority.root}", encoding=encoding, newline="\r\n")
+    assert Analyzer(toy_model, trust_list=path).analyze(authority.sign()).provenance["c2pa"] == "valid"
+
+
+def test_a_wrong_trust_list_is_refused_with_the_cause(authority, tmp_path):
+    path = tmp_path / "trust.pem"
+    with pytest.raises(UsageError, match="cannot be read"):
+        load_trust_list(path)
+    path.write_text("<html>")
+    with pytest.raises(UsageError, match="no certificate"):
+        load_trust_list(path)
+    path.write_text(authority.root.replace("MII", "AAA", 1))
+    with pytest.raises(UsageError, match="damaged"):
+        load_trust_list(path)
+
+
+def test_a_remote_manifest_is_never_fetched(authority):
+    requests = []
+
+    class Watcher(BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.path)
+            self.send_error(404)
+
+    with HTTPServer(("127.0.0.1", 0), Watcher) as mock:
+        threading.Thread(target=mock.serve_forever, args=(0.01,), daemon=True).start()
+        # The appended mark of a manifest store makes sure that the file reaches the library.
+        signed = authority.sign(remote=f"http://127.0.0.1:{mock.server_port}/manifest") + b"jumdc2pa"
+        found, ours = provenance_of(signed), list(requests)
+        with suppress(c2pa.C2paError):
+            c2pa.Reader("image/jpeg", io.BytesIO(signed))
+        mock.shutdown()
+    assert ours == []
+    assert requests == ["/manifest"], "the library's defaults no longer reach the mock, so this test shows nothing"
+    assert found["c2pa"] == "absent"
+    assert "not fetched" in found["c2pa_reason"]

@@ -1,0 +1,195 @@
+"""The viewer and a saved report, driven in real Chromium. The `page` fixture also fails on any console error."""
+
+import dataclasses
+import io
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+from PIL.ExifTags import Base
+from playwright.sync_api import expect
+
+from tamperlens import Analyzer, Region
+from tamperlens.runtime.card import Card
+from tamperlens.viewer.models import Models
+from tamperlens.viewer.pages import save_page
+from tamperlens.viewer.report import render_report
+
+MARKUP = "<img src=x onerror=alert(1)><b id=injected>&amp;"
+expect.set_options(timeout=30_000)
+
+
+def pick(page, files):
+    chosen = [{"name": name, "mimeType": "image/jpeg", "buffer": data} for name, data in files.items()]
+    page.set_input_files("#picker", chosen)
+
+
+def view_box(page):
+    return [float(number) for number in page.get_attribute(".under", "viewBox").split()]
+
+
+def colour_at(page, x, y):
+    """What the screen shows at a pixel of the upright photo."""
+    (left, top, width, _), stage = view_box(page), page.locator(".stage").bounding_box()
+    scale = stage["width"] / width
+    spot = {"x": stage["x"] + (x - left) * scale, "y": stage["y"] + (y - top) * scale, "width": 1, "height": 1}
+    return np.array(Image.open(io.BytesIO(page.screenshot(clip=spot))).convert("RGB"), int)[0, 0]
+
+
+def is_red(colour):
+    return np.abs(colour - (240, 20, 20)).max() < 12
+
+
+@pytest.fixture
+def open_report(page, toy_model, tmp_path):
+    analyzer = Analyzer(toy_model)
+
+    def open_(data, card=None, **changes):
+        analysis = dataclasses.replace(analyzer.analyze(data), **changes)
+        save_page(render_report(analysis, card or analyzer.model.card), tmp_path / "report.html")
+        page.goto((tmp_path / "report.html").as_uri())
+        expect(page.locator(".zoom output")).to_contain_text("%")
+        return analysis
+
+    return open_
+
+
+def test_upload_layers_swipe_and_zoom(page, serve, make_photo):
+    page.goto(serve())
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name="Choose photos").press("Enter")
+    chooser.value.set_files({"name": "a.jpg", "mimeType": "image/jpeg", "buffer": make_photo()})
+    expect(page.get_by_role("heading", level=1)).to_have_text("Signs of editing found")
+    expect(page.locator(".verdict")).to_contain_text("1 in 50")
+    expect(page.locator(".verdict")).to_contain_text("does not prove")
+    expect(page.locator(".zoom output")).to_contain_text("%")
+    assert colour_at(page, 280, 100)[1] > 120  # tinted yellow
+
+    page.locator(".layers label", has_text="Error levels").click()
+    expect(page.locator("[data-layer=ela]")).to_be_visible()
+    assert colour_at(page, 280, 100).max() < 70
+    page.get_by_role("button", name="Compare").click()
+    page.get_by_role("slider", name="Divider").drag_to(page.locator(".stage"), target_position={"x": 800, "y": 50})
+    assert is_red(colour_at(page, 280, 100))
+    page.get_by_role("slider", name="Divider").press("Home")
+    assert not is_red(colour_at(page, 280, 100))
+    page.get_by_label("Opacity").fill("0")
+    assert is_red(colour_at(page, 280, 100))
+
+    whole = view_box(page)
+    page.locator(".regions button").click()
+    left, top, width, height = view_box(page)
+    assert (left + width / 2, top + height / 2, height) == pytest.approx((280, 100, 107), abs=10)
+    page.mouse.move(400, 300)
+    page.mouse.down()
+    page.mouse.move(500, 300)
+    page.mouse.up()
+    assert view_box(page)[0] == pytest.approx(left - 100 * width / 860, abs=0.1)
+    for _ in range(6):
+        page.mouse.wheel(0, -400)
+    expect(page.locator(".zoom output")).to_have_text("4800%")
+    expect(page.locator(".under")).to_have_css("image-rendering", "pixelated")
+    page.keyboard.press("0")
+    assert view_box(page) == whole
+
+
+def test_many_files_one_bad_and_one_with_pages(page, serve, make_photo):
+    page.goto(serve(upload_mb=1))
+    pages = make_photo(False, "TIFF", save_all=True, append_images=[Image.open(io.BytesIO(make_photo(kind="PNG")))])
+    pick(page, {"cut.jpg": make_photo()[:3000], "two.tif": pages, "big.jpg": bytes(2_000_000), "b.jpg": make_photo()})
+    labels = ["Not analysed", "No evidence", "Signs of editing", "Not analysed", "Signs of editing"]
+    expect(page.locator(".entry .status")).to_have_text(labels)
+    expect(page.get_by_role("alert")).to_contain_text("cut off")
+    expect(page.locator("#save")).to_be_disabled()
+    page.get_by_role("button", name="big.jpg").click()
+    expect(page.get_by_role("alert")).to_contain_text("limit of 1 MB")
+    page.get_by_role("button", name="Page 1, two.tif").click()
+    expect(page.locator(".verdict")).to_contain_text("does not prove that the photo is authentic")
+
+
+def test_drop_and_paste(page, serve, make_photo):
+    page.goto(serve())
+    script = """bytes => {
+        const files = new DataTransfer();
+        files.items.add(new File([new Uint8Array(bytes)], "a.jpg"));
+        document.dispatchEvent(new DragEvent("drop", { dataTransfer: files }));
+        document.dispatchEvent(new ClipboardEvent("paste", { clipboardData: files }));
+    }"""
+    page.evaluate(script, list(make_photo()))
+    expect(page.locator(".entry .status")).to_have_text(["Signs of editing"] * 2)
+
+
+def test_markup_stays_text_in_the_viewer_and_in_the_report_it_saves(page, serve, make_photo, tmp_path):
+    exif = Image.Exif()
+    exif.update({Base.Model: MARKUP, Base.Software: "</script></svg>" + MARKUP})
+    page.goto(serve())
+    pick(page, {f"{MARKUP}.jpg": make_photo(exif=exif), MARKUP: b"bad"})
+    expect(page.locator(".entry bdi")).to_have_text([f"{MARKUP}.jpg", MARKUP])
+
+    def check():
+        expect(page.locator(".verdict .file-name")).to_have_text(f"{MARKUP}.jpg")
+        expect(page.locator(".provenance dd").first).to_have_text(MARKUP)
+        expect(page.locator("#injected")).to_have_count(0)
+
+    check()
+    page.get_by_role("button", name="Save report").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save", exact=True).click()
+    download.value.save_as(tmp_path / "saved.html")
+    page.goto((tmp_path / "saved.html").as_uri())
+    check()
+    assert page.title().startswith(MARKUP)
+
+
+def test_choosing_a_model_analyses_again_and_a_token_is_asked_for(page, serve, make_photo, toy_model, tmp_path):
+    strict = shutil.copytree(toy_model, tmp_path / "strict")
+    card = Card.load(strict)
+    dataclasses.replace(card, name="strict", calibration=card.calibration | {"scores": [1.0] * 400}).save(strict)
+    page.goto(serve(Models([str(toy_model), str(strict)], 0.02), token="a-long-enough-token"))
+    pick(page, {"a.jpg": make_photo()})
+    page.get_by_role("textbox", name="Token").fill("a-long-enough-token")
+    page.keyboard.press("Enter")
+    expect(page.locator(".verdict h1")).to_have_text("Signs of editing found")
+    page.get_by_role("combobox", name="Model").select_option("strict")
+    expect(page.locator(".verdict h1")).to_have_text("No signs of editing found")
+    expect(page.locator(".record")).to_contain_text("strict (")
+    assert "401" in page.faults.pop()
+
+
+def test_a_report_shows_traces_and_copies_by_keyboard_and_in_print(page, open_report, make_photo, toy_model):
+    card = dataclasses.replace(Card.load(toy_model), inputs={"traces": ["jpeg_history", "clone", "noise"]})
+    clone = np.zeros((38, 50), np.float32)
+    clone[22:35, 3:16] = 1
+    copy = Region((240, 60, 80, 80), 0.9, ("clone",), (40, 190, 80, 80))
+    open_report(make_photo(), card, regions=(copy,), layers={"clone": clone, "noise": clone * 0})
+    ends = page.locator(".stage .line .arrow").evaluate(
+        "path => [0, path.getTotalLength()].map(at => path.getPointAtLength(at)).flatMap(({x, y}) => [x, y])"
+    )
+    assert ends == pytest.approx([80, 230, 280, 100], abs=40)
+
+    page.keyboard.press("3")
+    expect(page.locator(".guides .shown")).to_contain_text("does not apply")
+    page.get_by_role("radio", name="JPEG history").press("ArrowRight")
+    expect(page.locator(".guides .shown")).to_contain_text("Fooled by things that really repeat")
+    assert colour_at(page, 60, 250)[1] > 180 > 60 > colour_at(page, 350, 250)[1]
+    page.keyboard.type("++")
+    before = view_box(page)
+    page.locator(".stage").press("ArrowRight")
+    assert view_box(page)[0] > before[0]
+
+    page.set_viewport_size({"width": 340, "height": 700})
+    assert page.evaluate("[...document.querySelectorAll('body, main')].every(box => box.scrollWidth <= 340)")
+    page.emulate_media(media="print")
+    expect(page.locator(".workspace")).to_be_hidden()
+    titles = ["Heat map", "Photo", "JPEG history", "Clones", "Noise", "Error levels"]
+    expect(page.locator(".printed h3:visible")).to_have_text(titles)
+
+
+@pytest.mark.parametrize("orientation", [2, 3, 5, 6, 8])
+def test_a_turned_photo_lies_under_its_region(page, open_report, make_photo, orientation):
+    exif = Image.Exif()
+    exif[Base.Orientation] = orientation
+    x, y, width, height = open_report(make_photo(exif=exif)).regions[0].box
+    page.keyboard.press("1")
+    assert is_red(colour_at(page, x + width / 2, y + height / 2))
