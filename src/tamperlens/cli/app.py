@@ -1,13 +1,18 @@
 """Gathers the verbs, and turns errors into a message and an exit status."""
 
-import pkgutil
 import sys
-from importlib import import_module
+from pkgutil import resolve_name
 
 import typer
 
-from tamperlens import cli
 from tamperlens.errors import TamperlensError, UsageError
+
+# Each is a module of this package, with a function of the same name. They stand in the order that --help lists them.
+_VERBS = (
+    *("scan", "demo", "report", "serve"),
+    *("synthesize", "train", "export", "calibrate"),
+    *("evaluate", "compare", "split", "plot_features"),
+)
 
 
 def build_app() -> typer.Typer:
@@ -18,16 +23,16 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    app.callback()(lambda: None)
-    for module in pkgutil.iter_modules(cli.__path__):
-        if verb := getattr(import_module(f"tamperlens.cli.{module.name}"), module.name, None):
-            app.command()(verb)
+    for verb in _VERBS:
+        app.command()(resolve_name(f"tamperlens.cli.{verb}:{verb}"))
     return app
 
 
 def main() -> None:
     try:
         build_app()(prog_name="tamperlens")
-    except TamperlensError as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except (TamperlensError, OSError) as error:  # the latter is a full disk, or a folder that cannot be written
+        from tamperlens.cli.terminal import plain
+
+        print("Error:", "\n".join(map(plain, str(error).split("\n"))), file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)
