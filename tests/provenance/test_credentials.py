@@ -26,7 +26,7 @@ class Authority:
 
     def __init__(self):
         self._root_key, self._key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
-        self.root, self._leaf = self._certify(self._root_key, True), self._certify(self._key, False)
+        self.root, self.leaf = self._certify(self._root_key, True), self._certify(self._key, False)
 
     def _certify(self, key, is_root):
         root, signer = (x509.Name.from_rfc4514_string(f"CN={name},O={name}") for name in ("Test Root", "Test Desk"))
@@ -54,7 +54,7 @@ class Authority:
             "assertions": [{"label": "c2pa.actions", "data": actions}],
         }
         signer = c2pa.Signer.from_callback(
-            lambda claim: self._key.sign(claim, ec.ECDSA(hashes.SHA256())), c2pa.C2paSigningAlg.ES256, self._leaf
+            lambda claim: self._key.sign(claim, ec.ECDSA(hashes.SHA256())), c2pa.C2paSigningAlg.ES256, self.leaf
         )
         builder = c2pa.Builder(manifest, context=_offline_context(None))
         if remote:
@@ -100,6 +100,12 @@ def test_a_signed_file_is_valid_only_with_its_certificate_trusted(authority, kin
     assert found["ai_origin"] == {"kind": "generated", "declared_in": "c2pa"}
     assert provenance_of(signed)["c2pa"] == "untrusted"
     assert provenance_of(signed, Authority().root)["c2pa"] == "untrusted"
+
+
+def test_a_signers_own_certificate_can_be_trusted_but_not_a_namesakes(authority):
+    signed = authority.sign()
+    assert provenance_of(signed, authority.leaf)["c2pa"] == "valid"
+    assert provenance_of(signed, Authority().leaf)["c2pa"] == "untrusted"
 
 
 def test_a_changed_file_is_invalid_even_from_a_trusted_signer(authority):

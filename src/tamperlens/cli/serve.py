@@ -16,7 +16,7 @@ def serve(
     ] = None,
     model: Annotated[
         list[str] | None,
-        typer.Option(help="A model to offer before the shipped ones; may be repeated.", show_default="default"),
+        typer.Option(metavar="NAME", help="A model's name or folder, to offer first; may be repeated."),
     ] = None,
     false_alarm_rate: options.FalseAlarmRate = 0.02,
     trust_list: TrustList = None,

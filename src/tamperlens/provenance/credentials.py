@@ -89,7 +89,9 @@ def _offline_context(trust_anchors: str | None) -> "c2pa.Context":
         "core": {"allowed_network_hosts": []},
     }
     if trust_anchors:
-        settings["trust"] = {"trust_anchors": trust_anchors}
+        # As anchors, the certificates vouch for those that they issued; as the allowed list, for themselves.
+        trusted = {"trust_kind": "manifest", "trust_anchors": trust_anchors, "allowed_list": trust_anchors}
+        settings["trust"] = {"anchors": [trusted]}
     return c2pa.Context.from_dict(settings)
 
 

@@ -28,7 +28,7 @@ class Layer:
 _HEAT = Layer(
     "heat",
     "Heat map",
-    "The closer the tint is to yellow, the likelier the model finds an edit there.",
+    "The yellower the tint, the more strongly the model suspects an edit there.",
     "captions, logos, screenshots and unusual textures; it can miss a careful edit.",
     ("Unlikely", "Likely edited"),
     "The model’s opinion of a photo like this would mean nothing.",
