@@ -41,4 +41,4 @@ def explain(verdict: Verdict, regions: tuple[Region, ...]) -> str:
         return f"A region stands out ({clues}), but no more than in some authentic photos."
     if len(regions) == 1:
         return f"One region looks edited: {clues}."
-    return f"{len(regions)} regions look edited. In the clearest, {clues}."
+    return f"{len(regions)} regions look edited. The clearest: {clues}."

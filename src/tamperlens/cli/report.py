@@ -6,9 +6,8 @@ from typing import Annotated
 import typer
 
 from tamperlens.cli import options
+from tamperlens.cli.options import TrustList
 from tamperlens.errors import UsageError
-
-TrustList = Annotated[Path | None, typer.Option(help="A PEM file of the C2PA signers to trust.")]
 
 
 def report(

@@ -31,7 +31,7 @@ def scan(
         typer.Option(help="Seconds to allow a photo, per 10 megapixels if it is larger.", show_default="120"),
     ] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
-    trust_list: Annotated[Path | None, typer.Option(help="A PEM file of the C2PA signers to trust.")] = None,
+    trust_list: options.TrustList = None,
     device: options.Device = "cpu",
 ) -> None:
     """Look for edits in photos. Exits with 1 if a file could not be analysed, whatever the verdicts."""

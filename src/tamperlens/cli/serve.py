@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from tamperlens.cli import options
-from tamperlens.cli.report import TrustList
+from tamperlens.cli.options import TrustList
 
 
 def serve(

@@ -5,6 +5,7 @@ earlier step predicts a comb; the likeliest one per frequency gives every block 
 """
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
@@ -47,6 +48,10 @@ class _Combs:
     """Ratios straight from the histograms, for combs that no single step explains."""
 
 
+_COMBS: WeakKeyDictionary[Photo, _Combs] = WeakKeyDictionary()
+"""Kept while a photo lives, so that `earlier_quality` need not repeat the trace's search."""
+
+
 def jpeg_trace(photo: Photo) -> np.ndarray:
     """float32 (10, rows, columns); high where a block fits the photo's earlier save, negative where it does not.
 
@@ -54,7 +59,7 @@ def jpeg_trace(photo: Photo) -> np.ndarray:
     share of non-zero coefficients; 7 the comb's strength; 8 and 9 the size of the file's own steps.
     """
     luma, steps = _luma_and_steps(photo)
-    combs = _find_combs(luma, steps)
+    combs = _COMBS[photo] = _find_combs(luma, steps)
     maps = np.empty((CHANNELS, *cell_shape(luma.shape)), np.float32)
     offsets = np.arange(len(steps)) * (_BINS + 1)
     bands = (np.digitize(np.arange(len(steps)), _BANDS[1:])[:, None] == np.arange(3)).astype(np.float32)
@@ -84,7 +89,7 @@ def standard_table(quality: int) -> np.ndarray:
 
 def earlier_quality(photo: Photo) -> int | None:
     """The libjpeg quality nearest to an earlier save on the same grid, where several frequencies agree on one."""
-    combs = _find_combs(*_luma_and_steps(photo))
+    combs = _COMBS.get(photo) or _find_combs(*_luma_and_steps(photo))
     clear = combs.gain > 0.04
     qualities = np.arange(30, 99)
     tables = np.array([standard_table(quality)[tuple(np.transpose(_FREQUENCIES))] for quality in qualities])
