@@ -53,7 +53,7 @@ def test_only_the_edit_tells_a_forgery_from_its_untouched_twin(kind, seed):
 def test_outlines_follow_their_object_through_a_cut(seed):
     outline = [np.float32([[100, 60], [420, 90], [300, 330]])]
     photo = Scene(np.repeat(fill(outline, (400, 500))[..., None] * 255, 3, axis=2), [outline])
-    scene = cut(photo, (256, 256), np.random.default_rng(seed))
+    scene = cut(photo, (256, 256), np.random.default_rng(seed), native_share=0.5)
     assert np.mean(fill(scene.outlines[0], scene.shape) == (scene.pixels[..., 0] > 127)) > 0.98
 
 

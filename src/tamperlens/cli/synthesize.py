@@ -7,15 +7,18 @@ from typing import Annotated
 import typer
 
 from tamperlens.cli.options import Workers
+from tamperlens.errors import UsageError
 
 
 def synthesize(
-    photos: Annotated[Path, typer.Argument(help="A folder of authentic photos, searched recursively.")],
+    photos: Annotated[list[Path], typer.Argument(help="Folders of authentic photos, searched recursively.")],
     out: Annotated[Path, typer.Option(help="A new folder for the images, masks and index.csv.")],
     count: Annotated[int, typer.Option(min=1, help="Samples to make.")] = 1000,
     outlines: Annotated[Path | None, typer.Option(help="A COCO instances file with the photos' objects.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="The same seed and photos give the same files.")] = 0,
     val_share: Annotated[float, typer.Option(min=0, max=0.5, help="The share held out as val.")] = 0.03,
+    mix: Annotated[str | None, typer.Option(help="Parts of each kind, such as splice=3,untouched=1.")] = None,
+    native_share: Annotated[float, typer.Option(min=0, max=1, help="The share cut at native size, unshrunk.")] = 0.25,
     workers: Workers = None,
 ) -> None:
     """Make forgeries with exact masks from a folder of photos."""
@@ -25,7 +28,17 @@ def synthesize(
     from tamperlens.folders import find_photos
 
     objects = read_outlines(outlines) if outlines else {}
-    rows = collection.synthesize(find_photos(photos), objects, out, count, seed, val_share, workers)
+    found = [path for folder in photos for path in find_photos(folder)]
+    rows = collection.synthesize(found, objects, out, count, seed, val_share, workers, _parts(mix), native_share)
     kinds = Counter(row["kind"] for row in progress(rows, count, "Synthesizing"))
     made = ", ".join(f"{number} {kind}" for kind, number in kinds.most_common())
     console.print(f"Wrote {plain(out / 'index.csv')}: {made}.")
+
+
+def _parts(mix: str | None) -> dict[str, float] | None:
+    if mix is None:
+        return None
+    try:
+        return {kind.strip(): float(part) for kind, part in (entry.split("=") for entry in mix.split(","))}
+    except ValueError as error:
+        raise UsageError(f"--mix takes kind=parts, such as splice=3,untouched=1, not {mix!r}.") from error

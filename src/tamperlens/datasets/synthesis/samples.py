@@ -12,7 +12,17 @@ from tamperlens.datasets.synthesis.pages import draw_page
 from tamperlens.datasets.synthesis.sources import Scene, cut
 
 UNTOUCHED = "untouched"
-KINDS = {"splice": 0.35, "copy-move": 0.24, "removal": 0.08, "retouch": 0.04, "regenerate": 0.13, UNTOUCHED: 0.16}
+KINDS = {
+    "splice": 32,
+    "copy-move": 16,
+    "removal": 6,
+    "retouch": 3,
+    "regenerate": 8,
+    UNTOUCHED: 18,
+    "blended-copy": 8,
+    "redraw": 9,
+}
+"""The usual mix, in parts."""
 SHAPES = {(256, 384): 0.4, (384, 256): 0.08, (256, 256): 0.18, (384, 512): 0.22, (480, 640): 0.06, (576, 768): 0.06}
 """Heights and widths, with their shares."""
 _PAGE_SHARE = 0.035
@@ -26,7 +36,9 @@ class Made:
     kind: str
 
 
-def make_sample(photo: Scene, others: Sequence[Scene], kind: str, seed: Sequence[int]) -> Made:
+def make_sample(
+    photo: Scene, others: Sequence[Scene], kind: str, seed: Sequence[int], native_share: float = 0.25
+) -> Made:
     """The edit draws from a stream of its own, so one seed gives every kind the same host, size and saves.
 
     A host on which the edit would not show, such as a blank wall, comes back untouched.
@@ -34,13 +46,15 @@ def make_sample(photo: Scene, others: Sequence[Scene], kind: str, seed: Sequence
     rng, edit_rng = np.random.default_rng(seed).spawn(2)
     shape = list(SHAPES)[rng.choice(len(SHAPES), p=list(SHAPES.values()))]
     working = working_shape(shape, rng)
-    host = _developed(draw_page(working, rng) if rng.random() < _PAGE_SHARE else cut(photo, working, rng), rng)
+    host = _developed(
+        draw_page(working, rng) if rng.random() < _PAGE_SHARE else cut(photo, working, rng, native_share), rng
+    )
 
     def donor() -> Scene:
         weights = np.array([3.0 if other.outlines else 1.0 for other in others])
         other = others[edit_rng.choice(len(others), p=weights / weights.sum())]
         top, left = edit_rng.integers(8, size=2)  # a paste seldom lands on the host's JPEG grid
-        wide = _developed(cut(other, (working[0] + top, working[1] + left), edit_rng), edit_rng)
+        wide = _developed(cut(other, (working[0] + top, working[1] + left), edit_rng, native_share), edit_rng)
         outlines = [[polygon - (left, top) for polygon in outline] for outline in wide.outlines]
         return Scene(np.ascontiguousarray(wide.pixels[top:, left:]), outlines)
 

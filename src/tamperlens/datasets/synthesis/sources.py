@@ -40,14 +40,14 @@ def read_outlines(path: Path) -> dict[str, list[Outline]]:
     return dict(outlines)
 
 
-def cut(photo: Scene, shape: tuple[int, int], rng: np.random.Generator) -> Scene:
+def cut(photo: Scene, shape: tuple[int, int], rng: np.random.Generator, native_share: float) -> Scene:
     """A random window of the given height and width: native pixels, or shrunk to show more of the scene."""
     height, width = shape
     if rng.random() < 0.12:  # phones store portraits on their side
         turned = [[np.column_stack([p[:, 1], photo.shape[1] - 1 - p[:, 0]]) for p in o] for o in photo.outlines]
         photo = Scene(np.rot90(photo.pixels), turned)
     widest = min(photo.shape[0] / height, photo.shape[1] / width)
-    native = widest >= 1 and rng.random() < 0.25
+    native = widest >= 1 and rng.random() < native_share
     step = 1.0 if native else widest * rng.uniform(min(1.0, max(0.6, 1 / widest)), 1)
     rows, columns = max(1, int(height * step)), max(1, int(width * step))
     top, left = (int(rng.integers(room + 1)) for room in (photo.shape[0] - rows, photo.shape[1] - columns))

@@ -5,12 +5,15 @@ from torch import Tensor
 from torch.nn import functional
 
 
-def fusion_losses(logits: Tensor, evidence: Tensor, mask: Tensor, border_weight: float) -> dict[str, Tensor]:
+def fusion_losses(
+    logits: Tensor, evidence: Tensor, mask: Tensor, border_weight: float, edit_weight: float
+) -> dict[str, Tensor]:
     """`logits` and `mask` are (B, 1, h, w); `evidence` is a quarter of that size."""
     cells = functional.avg_pool2d(mask, 4)
     # Supervising edges, as EASA does: cells that the mask's border crosses count more.
     border = functional.interpolate(((cells > 0) & (cells < 1)).float(), scale_factor=4)
-    pixel = functional.binary_cross_entropy_with_logits(logits, mask, weight=1 + border_weight * border)
+    weight = (1 + border_weight * border) * (1 + (edit_weight - 1) * mask)
+    pixel = functional.binary_cross_entropy_with_logits(logits, mask, weight=weight)
 
     heat, area = logits.sigmoid(), mask.sum((1, 2, 3))
     forged = (area > 0).float()

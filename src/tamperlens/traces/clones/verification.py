@@ -7,7 +7,7 @@ from tamperlens.traces.cells import CELL, pool
 from tamperlens.traces.clones.motions import Motion
 
 CHANNELS = 15
-MATCH, FINE_AGREEMENT = 1, 10
+MATCH, QUARTERS, FINE_AGREEMENT = 1, slice(4, 8), 10
 
 
 def verify(grey: np.ndarray, motions: list[Motion]) -> tuple[np.ndarray, np.ndarray]:

@@ -25,6 +25,7 @@ from tamperlens.runtime.fusion.inputs import BACKBONE_FILE, HEAD_FILE, PATCH, Ba
 from tamperlens.runtime.user_cache import user_cache
 from tamperlens.traces import maps
 from tamperlens.traces.cells import CELL, pad_to, pool
+from tamperlens.traces.clones.verification import QUARTERS
 from tamperlens.training.onnx_export import check_onnx, export_onnx, quantise_matmuls
 from tamperlens.training.task import Batch, Example, Task
 
@@ -42,6 +43,8 @@ class Settings:
     width: int = 48
     context_width: int = 128
     border_weight: float = 2.0
+    edit_weight: float = 2.0
+    """Of edited pixels. Real edits are subtler than synthetic ones, so that an unweighted head is too timid."""
     drop_features: float = 0.15
     """How often an example loses its backbone features. Without such gaps the head leans on one input."""
     drop_trace: float = 0.07
@@ -77,6 +80,8 @@ class FusionTask(Task):
         return head_inputs(pixels, traces, self._backbone(pixels)) | {"mask": share[None]}
 
     def augment(self, example: Example, rng: np.random.Generator) -> Example:
+        for axis in np.flatnonzero(rng.random(2) < (0.25, 0.5)):
+            example = _mirrored(example, int(axis))
         traces, partner, features = example["traces"].copy(), example["partner"], example["features"]
         jpeg, clones, partners = rng.random(3) < self.settings.drop_trace
         if jpeg:
@@ -85,8 +90,10 @@ class FusionTask(Task):
             traces[..., maps.CLONE] = 0
         if clones or partners:
             partner = np.arange(partner.size).reshape(partner.shape)
-        if rng.random() < self.settings.drop_features:
-            features = np.zeros_like(features)
+        # Losing a few channels keeps the head from knowing the training photos by heart.
+        features = features * (
+            rng.random(features.shape[2]) > (1 if rng.random() < self.settings.drop_features else 0.1)
+        )
         return example | {"traces": traces, "partner": partner, "features": features}
 
     def logits(self, batch: Batch) -> Tensor:
@@ -97,7 +104,7 @@ class FusionTask(Task):
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         logits, evidence = self.head(*(batch[name] for name in _INPUTS))
-        return fusion_losses(logits, evidence, batch["mask"], self.settings.border_weight)
+        return fusion_losses(logits, evidence, batch["mask"], self.settings.border_weight, self.settings.edit_weight)
 
     def export(self, folder: Path) -> dict[str, Any]:
         shutil.copyfile(self._backbone_graph(), folder / BACKBONE_FILE)
@@ -129,6 +136,18 @@ class FusionTask(Task):
             if not graph.exists():
                 _build_backbone(self.settings, Path(scratch) / BACKBONE_FILE).replace(graph)
         return graph
+
+
+def _mirrored(example: Example, axis: int) -> Example:
+    """Flip the rows (0) or columns (1). The backbone's features only change places, which costs nothing."""
+    flipped = {name: np.flip(array, axis + (name == "mask")) for name, array in example.items()}
+    quarters = np.flip(np.arange(4).reshape(2, 2), axis).ravel()
+    flipped["grain"] = flipped["grain"].take((3 * quarters[:, None] + np.arange(3)).ravel(), 2)
+    order = np.arange(maps.CHANNELS)
+    order[maps.CLONE][QUARTERS] = order[maps.CLONE][QUARTERS][quarters]
+    flipped["traces"] = flipped["traces"].take(order, 2)
+    places = np.arange(example["partner"].size).reshape(example["partner"].shape)
+    return flipped | {"partner": np.flip(places, axis).ravel()[flipped["partner"]]}
 
 
 def _build_backbone(settings: Settings, path: Path) -> Path:
