@@ -121,3 +121,15 @@ def test_results_that_are_not_ours_are_left_alone(scan, photo, row, cause):
     RESULTS.write_text(json.dumps(row) + "\n")
     result = scan(photo("a.png"), "--out", "out")
     assert result.status == 2 and cause in result.err and json.loads(RESULTS.read_text()) == row
+
+
+def test_the_same_relative_path_from_another_folder_does_not_replace_a_row(scan, photo, worked, monkeypatch):
+    home = Path.cwd()
+    photo("may/a.png", red=True), photo("june/a.png")
+    shutil.copytree("may", "copy")
+    for folder in ("may", "june", "may", "june", "copy"):
+        monkeypatch.chdir(home / folder)
+        assert len(scan(".", "--out", "../out", "--jsonl").rows) == 1
+    rows = [(row["path"], row["verdict"]) for row in read_results(home / "out")]
+    assert rows == [("./a.png", "tampered"), (str(home / "june/a.png"), "no_evidence")]
+    assert len(worked) == len(list((home / "out/masks").iterdir())) == 2

@@ -42,10 +42,10 @@ def open_ledger(folder: Path, key: str) -> Iterator["Ledger"]:
 
 
 class Ledger:
-    """Call `plan`, then `begin`, which is the first to change anything, and then `add` and `kept_rows`."""
+    """Call `keep_apart`, `plan`, then `begin`, which is the first to change anything, then `add` and `kept_rows`."""
 
     def __init__(self, folder: Path, key: str) -> None:
-        self._folder, self._key = folder, key
+        self._folder, self._key, self._cwd = folder, key, str(Path.cwd())
         self._results, self._journal = folder / RESULTS, folder / JOURNAL
         self._spans: dict[str, list[jsonl.Span]] = defaultdict(list)
         self._undrawn: set[str] = set()
@@ -71,6 +71,16 @@ class Ledger:
             raise UsageError(f"{self._folder} was written by a newer Tamperlens; upgrade, or choose another --out.")
         return version == newest
 
+    def keep_apart(self, task: Task) -> Task:
+        """The task under its absolute path, if a scan run from elsewhere gave its relative one to another photo."""
+        entry = self._entries[task.path][1] if task.path in self._entries else {}
+        if entry.get("cwd", self._cwd) == self._cwd or entry["location"] == task.location:
+            return task
+        moved = _stamp(entry["location"]) is None
+        if task.location not in self._entries and (moved or _has_same_bytes(task.location, entry)):
+            return task
+        return Task(task.location, task.location)
+
     def plan(self, tasks: list[Task]) -> list[Task]:
         """The tasks that still need doing."""
         given = {task.path for task in tasks}
@@ -94,13 +104,9 @@ class Ledger:
             return False
         if entry.get("stamp") == stamp:
             return True
-        try:  # touched, copied or restored, but perhaps the same bytes
-            same = entry.get("sha256") and Path(location).is_file() and checksum(Path(location)) == entry["sha256"]
-        except OSError:
-            return False
-        if same:
-            self._restamped.append(entry | {"location": location, "stamp": stamp})
-        return bool(same)
+        if same := _has_same_bytes(location, entry):  # touched, copied or restored
+            self._restamped.append(entry | {"location": location, "cwd": self._cwd, "stamp": stamp})
+        return same
 
     def begin(self) -> None:
         """Drop torn lines, and the rows and pictures of the files that will be redone."""
@@ -131,6 +137,7 @@ class Ledger:
             "format": JOURNAL_FORMAT,
             "path": task.path,
             "location": task.location,
+            "cwd": self._cwd,
             "stamp": self._stamps.pop(task),
             "sha256": records[0]["sha256"],
             "key": self._key if outcome.final else None,
@@ -142,6 +149,13 @@ class Ledger:
                     (self._folder / path).write_bytes(picture)
             jsonl.append(self._journal, [entry])
             jsonl.append(self._results, records)
+
+
+def _has_same_bytes(location: str, entry: dict[str, Any]) -> bool:
+    try:
+        return bool(entry.get("sha256")) and Path(location).is_file() and checksum(Path(location)) == entry["sha256"]
+    except OSError:
+        return False
 
 
 def _stamp(location: str) -> str | None:

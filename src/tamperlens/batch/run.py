@@ -42,6 +42,7 @@ class Scan:
                 from tamperlens.batch.ledger import open_ledger  # its lock library is slow to load
 
                 ledger = stack.enter_context(open_ledger(self._out, self._settings.key))
+                self.tasks = [ledger.keep_apart(task) for task in self.tasks]
                 todo = ledger.plan(self.tasks)
             self.resumed = len(self.tasks) - len(todo)
             outcomes = iter(watch(stack.enter_context(closing(self._outcomes(todo))), len(todo)))
