@@ -6,6 +6,7 @@ import zlib
 
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, PngImagePlugin
@@ -151,3 +152,13 @@ def test_a_file_without_credentials_does_not_load_the_c2pa_library():
     code = "import sys, tamperlens.photo as p, tamperlens.provenance as v\n"
     code += "v.read_provenance(p.load_photo(sys.stdin.buffer.read())); print('c2pa' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], input=encode()).strip() == b"False"
+
+
+def test_a_tiff_page_has_its_own_metadata_and_not_a_thumbnails():
+    file = io.BytesIO()
+    with tifffile.TiffWriter(file) as tiff:
+        for name in ("first", "second"):
+            tiff.write(np.zeros((8, 8), np.uint8), subfiletype=1, software="thumbnail")
+            tiff.write(np.zeros((64, 64), np.uint8), software=name)
+    found = [read_provenance(load_photo(file.getvalue(), page))["software"] for page in (1, 2)]
+    assert found == [["first"], ["second"]]

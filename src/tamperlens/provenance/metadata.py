@@ -10,11 +10,12 @@ from dataclasses import dataclass, field
 from typing import Any
 from xml.etree import ElementTree
 
-from PIL import Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
+from PIL import Image, ImageSequence, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
 from PIL.ExifTags import IFD, Base
 
 from tamperlens.photo import Photo
 from tamperlens.photo.signatures import HEAD, identify
+from tamperlens.photo.tiff import _THUMBNAIL_OR_MASK
 
 _MAX_TEXT = 200
 _READERS: dict[str, Callable[[io.BytesIO], Image.Image]] = {
@@ -64,8 +65,8 @@ def read_metadata(photo: Photo) -> Metadata:
         return found
     # Pillow's parsers raise errors of many kinds on damaged metadata, and none of them should fail an analysis.
     with suppress(Exception), _open(photo.data) as image:
-        if image.format == "TIFF" and photo.page:
-            image.seek(photo.page - 1)
+        if image.format == "TIFF":
+            _seek_page(image, photo.page or 1)
         if image.format == "PNG":
             with suppress(Exception):
                 _read_png_chunks(photo.data, image.info)
@@ -93,6 +94,14 @@ def _open(data: bytes) -> Image.Image:
 
         return HeifImageFile(io.BytesIO(data))
     return _READERS.get(kind, Image.open)(io.BytesIO(data))
+
+
+def _seek_page(image: Image.Image, page: int) -> None:
+    """A TIFF's thumbnails and masks are frames to Pillow, but not pages."""
+    for frame in ImageSequence.Iterator(image):
+        page -= not frame.getexif().get(Base.NewSubfileType, 0) & _THUMBNAIL_OR_MASK
+        if not page:
+            return
 
 
 def _read_png_chunks(data: bytes, info: dict[Any, Any]) -> None:
