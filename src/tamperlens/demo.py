@@ -16,7 +16,7 @@ def forge() -> tuple[bytes, np.ndarray]:
     photo = data.rocket()
     rocket = np.array([[322, 124], [329, 134], [331, 160], [331, 396], [314, 396], [314, 160], [315, 134]])
     outline = cv2.dilate(cv2.fillPoly(np.zeros(photo.shape[:2], np.uint8), [rocket], 1), None, iterations=3)
-    shift = np.float32([[1, 0, -59], [0, 1, 3]])
+    shift = np.array([[1, 0, -59], [0, 1, 3]], np.float32)
     copy, mask = (cv2.warpAffine(layer, shift, photo.shape[1::-1]) for layer in (photo, outline))
     opacity = np.minimum(cv2.distanceTransform(mask, cv2.DIST_L2, 3) / 3, 1)
     file = io.BytesIO()

@@ -128,6 +128,19 @@ def test_a_dark_photo_widened_to_16_bits_stays_dark(pixels):
     assert np.array_equal(load_photo((pixels // 8).astype(np.uint16) * 257).stored, pixels // 8)
 
 
+def test_a_stuck_pixel_does_not_darken_12_bit_data(pixels):
+    deep, expected = pixels.astype(np.uint16) << 4, pixels.copy()
+    deep[3, 4], expected[3, 4] = 0xFFFF, 255
+    assert np.array_equal(load_photo(deep).stored, expected)
+
+
+def test_an_array_may_be_reused_after_it_is_loaded(pixels):
+    frame = pixels.copy()
+    photo = load_photo(frame)
+    frame[:] = 0
+    assert np.array_equal(photo.stored, pixels)
+
+
 def test_white_is_zero_at_16_bits(pixels):
     data = tiff(pixels[..., 0].astype(np.uint16) * 257, photometric="miniswhite")
     assert np.array_equal(load_photo(data).stored[..., 0], 255 - pixels[..., 0])
@@ -139,6 +152,7 @@ def test_arrays_of_any_sensible_type(pixels):
     assert np.array_equal(load_photo(tiff(np.float32(pixels / 255), photometric="rgb")).stored, pixels)
     assert set(np.unique(load_photo(pixels[..., 0] > 99).stored)) == {0, 255}
     assert load_photo(pixels / 250).stored.mean() == pytest.approx(pixels.mean(), abs=1)
+    assert load_photo(pixels / 100).stored.mean() == pytest.approx(pixels.mean(), abs=1)
     assert "scaled" in load_photo(pixels / 127.5 - 1).notes[0]
 
 

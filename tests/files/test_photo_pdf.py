@@ -57,6 +57,14 @@ def test_a_photo_is_upright_as_the_page_shows_it(pixels, matrix, size, rotation)
     assert np.array_equal(photo.stored, pixels) and np.abs(photo.pixels - shown).mean() < 2
 
 
+@pytest.mark.parametrize("inverted", [True, False])
+def test_a_cmyk_jpeg_looks_as_the_page_shows_it(pixels, encode, inverted):
+    data = encode(Image.fromarray(pixels).convert("CMYK"), "PDF", quality=95)
+    data = data if inverted else data.replace(b"/Decode ", b"/Unused ")
+    shown = np.asarray(pdfium.PdfDocument(data)[0].render().to_pil().convert("RGB"), int)
+    assert np.abs(load_photo(data).pixels - shown).mean() < 2
+
+
 def test_a_photo_inside_a_turned_form(pixels):
     inner, outer = pdfium.PdfDocument(build([[pixels]])), pdfium.PdfDocument.new()
     form = inner.page_as_xobject(0, outer).as_pageobject()

@@ -8,7 +8,7 @@ from tamperlens.photo import Photo
 from tamperlens.runtime.fusion.inputs import head_inputs
 from tamperlens.traces.maps import CHANNELS, Traces
 from tamperlens.training import trained_parts
-from tamperlens.training.tasks.fusion import FusionTask, Settings, _mirrored
+from tamperlens.training.tasks.fusion import FusionSettings, FusionTask, _mirrored
 
 
 @pytest.mark.parametrize("axis", [0, 1])
@@ -32,7 +32,7 @@ def test_a_fresh_head_learns_and_exports_to_the_same_answer(coffee, tmp_path, mo
     torch.manual_seed(0)
     tiny = Dinov2Config(hidden_size=16, num_hidden_layers=4, num_attention_heads=2, image_size=56, patch_size=14)
     Dinov2Model(tiny).save_pretrained(tmp_path / "vit")
-    task = FusionTask(Settings(str(tmp_path / "vit"), backbone_width=16, tokens=64, width=16, context_width=16))
+    task = FusionTask(FusionSettings(str(tmp_path / "vit"), backbone_width=16, tokens=64, width=16, context_width=16))
     photo, mask = Photo(coffee[:256, :256].copy()), np.zeros((256, 256), bool)
     photo.stored[64:160, 96:200], mask[64:160, 96:200] = 200, True
     batch = {name: torch.tensor(array[None]) for name, array in task.prepare(photo, mask).items()}
@@ -50,7 +50,7 @@ def test_a_fresh_head_learns_and_exports_to_the_same_answer(coffee, tmp_path, mo
 
 @pytest.mark.parametrize("shape", [(100, 300), (400, 600), (1000, 900)])
 def test_a_photo_of_any_size_is_cropped_around_its_edit(coffee, shape, monkeypatch):
-    task = FusionTask(Settings())
+    task = FusionTask(FusionSettings())
     monkeypatch.setitem(vars(task), "_backbone", lambda pixels: np.zeros((2, 2, 1536), np.int8))
     mask = np.zeros(shape, bool)
     mask[-40:-10, -50:-10] = True
@@ -62,7 +62,7 @@ def test_a_photo_of_any_size_is_cropped_around_its_edit(coffee, shape, monkeypat
 def test_the_shipped_head_can_be_trained_on():
     from tamperlens.runtime.card import model_folder
 
-    task = FusionTask(Settings())
+    task = FusionTask(FusionSettings())
     before = trained_parts.state_of(task)["head.judge.weight"].clone()
     task.load_trained(model_folder("default"))
     assert not torch.equal(task.head.judge.weight, before)

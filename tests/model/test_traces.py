@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tamperlens.photo import Photo, load_photo
-from tamperlens.traces import cells, maps
+from tamperlens.photo.pixels import strips
+from tamperlens.traces import maps
 from tamperlens.traces.clones import clone_layer, clone_trace
 from tamperlens.traces.jpeg import earlier_quality, jpeg_layer, jpeg_trace, standard_table
 from tamperlens.traces.noise import noise_layer, noise_trace
@@ -67,7 +68,8 @@ def test_noise_marks_a_smoothed_patch():
 def test_strips_leave_no_seam(spliced, monkeypatch):
     photo = load_photo(spliced[0])
     whole = noise_trace(photo.stored), jpeg_trace(photo)
-    monkeypatch.setattr(cells, "_STRIP_PIXELS", 1)
+    for trace in ("noise", "jpeg"):
+        monkeypatch.setattr(f"tamperlens.traces.{trace}.strips", lambda shape, size=None: strips(shape, 1))
     assert np.allclose(noise_trace(photo.stored), whole[0], atol=1e-4)
     assert np.mean(np.isclose(jpeg_trace(photo), whole[1], atol=1e-4)) > 0.999
 

@@ -83,7 +83,8 @@ def load_photo(source: Source, page: int | None = None, part: int | None = None)
     if isinstance(source, np.ndarray | Image.Image):
         if page not in (None, 1) or part not in (None, 1):
             raise TamperlensError("Only a file has pages: pass its path or its bytes.")
-        return from_array(source) if isinstance(source, np.ndarray) else _from_pillow(source)
+        # A copy, since the caller may go on to reuse its array.
+        return from_array(source.copy()) if isinstance(source, np.ndarray) else _from_pillow(source)
     if isinstance(source, bytearray | memoryview):
         source = bytes(source)
     if not isinstance(source, str | os.PathLike | bytes):

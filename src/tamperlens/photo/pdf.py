@@ -1,5 +1,6 @@
 """Takes the photos out of a PDF as they were embedded; a page is never rendered."""
 
+import io
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -8,6 +9,7 @@ from functools import partial
 
 import numpy as np
 import pypdfium2 as pdfium
+from PIL.JpegImagePlugin import JpegImageFile
 
 from tamperlens.errors import TamperlensError
 from tamperlens.photo import jpeg
@@ -74,11 +76,18 @@ def _decode(data: bytes, number: int, index: int) -> Photo:
         image = _photos(page)[index]
         orientation = _placement(image, page.get_rotation())
         if image.get_filters(skip_simple=True) not in (["DCTDecode"], ["DCT"]):
-            with closing(image.get_bitmap()) as bitmap:
-                return replace(from_image(bitmap.to_pil()), orientation=orientation)
+            return replace(_through_pdfium(image), orientation=orientation)
         stream = bytes(image.get_data(decode_simple=True))
-    (decode,) = jpeg.read(stream).values()
-    return replace(decode(), orientation=orientation)
+        (decode,) = jpeg.read(stream).values()
+        # Whether a CMYK stream is inverted is for the PDF to say.
+        colours = _through_pdfium(image).stored if JpegImageFile(io.BytesIO(stream)).mode == "CMYK" else None
+    photo = decode()
+    return replace(photo, stored=photo.stored if colours is None else colours, orientation=orientation)
+
+
+def _through_pdfium(image: pdfium.PdfImage) -> Photo:
+    with closing(image.get_bitmap()) as bitmap:
+        return from_image(bitmap.to_pil())
 
 
 def _placement(image: pdfium.PdfImage, page_rotation: int) -> int:

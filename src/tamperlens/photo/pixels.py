@@ -12,10 +12,12 @@ from tamperlens.orientation import as_stored
 from tamperlens.photo.limits import check_pixels
 from tamperlens.photo.types import Photo
 
+_STUCK = 100
 
-def strips(shape: tuple[int, ...]) -> Iterator[slice]:
-    """Bands of rows small enough to stay in cache, so that a conversion never copies the whole photo."""
-    step = max(1, 2**18 // shape[1])
+
+def strips(shape: tuple[int, ...], pixels: int = 2**18) -> Iterator[slice]:
+    """Bands of about so many pixels, in whole JPEG blocks, so that a conversion never copies the whole photo."""
+    step = 8 * max(1, pixels // shape[1] // 8)
     return (slice(top, min(top + step, shape[0])) for top in range(0, shape[0], step))
 
 
@@ -97,8 +99,8 @@ def _eight_bit(values: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
         bits = _depth(values, int(high))
         np.right_shift(values, bits - 8, out=scaled, casting="unsafe")
         return scaled, () if bits in (8, 16) else (f"The values fit {bits} bits, and were scaled from that range.",)
-    # Resampling overshoots 1 a little; reading that as 0..255 would turn the photo black.
-    usual = low >= 0 and (high <= 1 or 2 < high <= 255)
+    # Resampling and highlights overshoot 1; reading that as 0..255 would turn the photo black.
+    usual = low >= 0 and (high <= 1 or 32 < high <= 255)
     low, high = (0, 1 if high <= 1 else 255) if usual else (min(low, 0), max(high, 1))
     for rows in strips(values.shape):
         scaled[rows] = np.rint((values[rows].astype(np.float64) - low) * (255 / (high - low)))
@@ -107,6 +109,10 @@ def _eight_bit(values: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
 
 def _depth(values: np.ndarray, highest: int) -> int:
     """How many bits the data uses: cameras and microscopes put 10, 12 or 14 into 16-bit files."""
+    # A few stuck pixels are white at any depth, and must not darken the rest.
+    if highest == 0xFFFF and sum(np.count_nonzero(values[rows] == highest) for rows in strips(values.shape)) <= _STUCK:
+        highest = max(int(values[rows].max(initial=0, where=values[rows] < 0xFFFF)) for rows in strips(values.shape))
+        highest = max(highest, 1 << 8)
     bits = max(8, (highest.bit_length() + 1) // 2 * 2)
     if 8 < bits < 16:  # but a dark 8-bit photo that was widened to 16 bits must keep its brightness
         for factor in (257, 256):

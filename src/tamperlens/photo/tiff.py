@@ -16,7 +16,7 @@ from tamperlens.photo.pixels import decode_deep, from_array, from_image, known_o
 from tamperlens.photo.signatures import RAW
 from tamperlens.photo.types import Contents, Photo, Place
 
-_THUMBNAIL_OR_MASK = 0b101
+THUMBNAIL_OR_MASK = 0b101
 _WHITE_IS_ZERO, _RGB = 0, 2
 _SENSOR_DATA = (32803, 34892)  # the colour filter array and linear raw
 _MAKERS_COMPRESSIONS = (32767, 32769, 32770, 34713, 65000, 65535)
@@ -46,7 +46,7 @@ def read(data: bytes) -> Contents:
         children = np.ravel(tags.get(Tag.SubIFDs, ()))[:8] if index == 0 else ()
         if _is_raw(tags) or any(_is_raw(_directory(data, int(offset))) for offset in children):
             raise TamperlensError(RAW)
-        if not tags.get(Tag.NewSubfileType, 0) & _THUMBNAIL_OR_MASK:
+        if not tags.get(Tag.NewSubfileType, 0) & THUMBNAIL_OR_MASK:
             pages.append(_describe(index, tags, len(data)))
         check_pages(max(len(pages), index - MAX_PAGES))  # each page may bring a thumbnail
     if not pages:

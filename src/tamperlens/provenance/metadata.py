@@ -15,7 +15,7 @@ from PIL.ExifTags import IFD, Base
 
 from tamperlens.photo import Photo
 from tamperlens.photo.signatures import HEAD, identify
-from tamperlens.photo.tiff import _THUMBNAIL_OR_MASK
+from tamperlens.photo.tiff import THUMBNAIL_OR_MASK
 
 _MAX_TEXT = 200
 _READERS: dict[str, Callable[[io.BytesIO], Image.Image]] = {
@@ -99,7 +99,7 @@ def _open(data: bytes) -> Image.Image:
 def _seek_page(image: Image.Image, page: int) -> None:
     """A TIFF's thumbnails and masks are frames to Pillow, but not pages."""
     for frame in ImageSequence.Iterator(image):
-        page -= not frame.getexif().get(Base.NewSubfileType, 0) & _THUMBNAIL_OR_MASK
+        page -= not frame.getexif().get(Base.NewSubfileType, 0) & THUMBNAIL_OR_MASK
         if not page:
             return
 

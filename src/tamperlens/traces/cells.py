@@ -1,12 +1,9 @@
 """The grid that all traces share: 8×8 cells from the top left corner, as a JPEG file lays its blocks."""
 
-from collections.abc import Iterator
-
 import cv2
 import numpy as np
 
 CELL = 8
-_STRIP_PIXELS = 1 << 20
 
 
 def cell_shape(shape: tuple[int, ...]) -> tuple[int, int]:
@@ -23,9 +20,3 @@ def pad_to(pixels: np.ndarray, multiple: int = CELL) -> np.ndarray:
 def pool(values: np.ndarray, side: int = CELL) -> np.ndarray:
     """The mean of each square; the height and width must be multiples of `side`."""
     return cv2.resize(values, (values.shape[1] // side, values.shape[0] // side), interpolation=cv2.INTER_AREA)
-
-
-def strips(shape: tuple[int, ...]) -> Iterator[tuple[int, int]]:
-    """First and end rows of bands of whole cells, so that float copies stay small whatever the photo's size."""
-    rows = max(4, _STRIP_PIXELS // shape[1] // CELL) * CELL
-    return ((top, min(top + rows, shape[0])) for top in range(0, shape[0], rows))

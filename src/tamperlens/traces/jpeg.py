@@ -11,14 +11,15 @@ import cv2
 import numpy as np
 
 from tamperlens.photo import Photo
-from tamperlens.traces.cells import CELL, cell_shape, pad_to, strips
+from tamperlens.photo.pixels import strips
+from tamperlens.traces.cells import CELL, cell_shape, pad_to
 
 CHANNELS = 10
 _FREQUENCIES = sorted(((u, v) for u in range(8) for v in range(8) if u + v < 8), key=sum)
 _BANDS = (0, 6, 15, len(_FREQUENCIES))
 _BINS = 80  # larger coefficients are too rare to say anything
 _STEPS = np.arange(1, 37)
-_ROUNDING = np.float32([-0.8, -0.3, -0.01, 0.01, 0.3, 0.8])  # quantiles of the error that decoding adds
+_ROUNDING = np.array([-0.8, -0.3, -0.01, 0.01, 0.3, 0.8], np.float32)  # quantiles of the error that decoding adds
 _OUTLIERS = 0.08  # the share of coefficients that miss their comb even in an untouched block
 _SAMPLE = 12_000  # blocks that the histograms need
 # The luma table of the JPEG standard (Annex K), which most encoders scale by a quality setting.
@@ -63,13 +64,13 @@ def jpeg_trace(photo: Photo) -> np.ndarray:
     maps = np.empty((CHANNELS, *cell_shape(luma.shape)), np.float32)
     offsets = np.arange(len(steps)) * (_BINS + 1)
     bands = (np.digitize(np.arange(len(steps)), _BANDS[1:])[:, None] == np.arange(3)).astype(np.float32)
-    for top, end in strips(luma.shape):
-        band = pad_to(luma[top:end])
+    for rows in strips(luma.shape):
+        band = pad_to(luma[rows])
         bins = _quantise(_transform(_blocks(band)), steps)
         modelled, observed = combs.modelled.take(bins + offsets) @ bands, combs.observed.take(bins + offsets) @ bands
         ratios = np.column_stack([modelled, modelled.sum(1), observed[:, 0], observed[:, 1:].sum(1)])
         values = np.column_stack([np.arcsinh(ratios), np.count_nonzero(bins, axis=1) / len(steps)])
-        maps[:7, top // CELL : -(-end // CELL)] = values.T.reshape(7, -1, maps.shape[2])
+        maps[:7, rows.start // CELL : -(-rows.stop // CELL)] = values.T.reshape(7, -1, maps.shape[2])
     maps[7], maps[8], maps[9] = np.log1p(3 * combs.gain.sum()), np.log(steps[:6].mean()) / 2, np.log(steps.mean()) / 2
     return maps
 
@@ -91,12 +92,12 @@ def earlier_quality(photo: Photo) -> int | None:
     """The libjpeg quality nearest to an earlier save on the same grid, where several frequencies agree on one."""
     combs = _COMBS.get(photo) or _find_combs(*_luma_and_steps(photo))
     clear = combs.gain > 0.04
-    qualities = np.arange(30, 99)
+    qualities = range(30, 99)
     tables = np.array([standard_table(quality)[tuple(np.transpose(_FREQUENCIES))] for quality in qualities])
     misfit = np.minimum(np.abs(np.log(tables / combs.earlier_steps)), 0.3)[:, clear]
     if clear.sum() < 4 or misfit.mean(1).min() > 0.15:
         return None
-    return int(qualities[misfit.mean(1).argmin()])
+    return qualities[misfit.mean(1).argmin()]
 
 
 def _luma_and_steps(photo: Photo) -> tuple[np.ndarray, np.ndarray]:
@@ -150,7 +151,7 @@ def _find_combs(luma: np.ndarray, steps: np.ndarray) -> _Combs:
 
     plain = shares(edges) + 1e-7
     earlier = _STEPS[:, None].astype(np.float32)
-    combed = sum(shares((np.floor((edges + error) / earlier) + 0.5) * earlier) for error in _ROUNDING) / len(_ROUNDING)
+    combed = np.mean([shares((np.floor((edges + error) / earlier) + 0.5) * earlier) for error in _ROUNDING], axis=0)
     ratios = np.log(_OUTLIERS + (1 - _OUTLIERS) * (combed + 1e-7) / plain)
     # A step is judged against a photo of which a fifth may be pasted, and must beat what chance gives.
     fit = (np.log(0.2 + 0.8 * np.exp(ratios)) * counts[:, None]).sum(2)

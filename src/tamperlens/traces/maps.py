@@ -26,7 +26,7 @@ class Traces:
     """float32 (2, rows, columns): each cell's partner as x and y, in cells; itself where it has none."""
 
     def window(self, rows: slice, columns: slice) -> "Traces":
-        corner = np.float32([columns.start, rows.start])[:, None, None]
+        corner = np.array([columns.start, rows.start], np.float32)[:, None, None]
         return Traces(self.maps[:, rows, columns], self.partner[:, rows, columns] - corner)
 
     def shrunk_to(self, small: np.ndarray) -> "Traces":

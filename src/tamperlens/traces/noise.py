@@ -3,11 +3,12 @@
 import cv2
 import numpy as np
 
-from tamperlens.traces.cells import CELL, cell_shape, pad_to, pool, strips
+from tamperlens.photo.pixels import strips
+from tamperlens.traces.cells import CELL, cell_shape, pad_to, pool
 
 CHANNELS = 7
-_FINEST = np.float32([1, -2, 1])
-_CHROMA = np.float32([[0.5, -1, 0.5]])
+_FINEST = np.array([1, -2, 1], np.float32)
+_CHROMA = np.array([[0.5, -1, 0.5]], np.float32)
 
 
 def noise_trace(pixels: np.ndarray) -> np.ndarray:
@@ -17,7 +18,8 @@ def noise_trace(pixels: np.ndarray) -> np.ndarray:
     the photo's median; 6 is the share of clipped pixels, where no other trace can be trusted.
     """
     maps = np.empty((CHANNELS, *cell_shape(pixels.shape)), np.float32)
-    for top, end in strips(pixels.shape):
+    for strip in strips(pixels.shape, 2**20):  # tall, since each is measured with a margin
+        top, end = strip.start, strip.stop
         above = min(top, CELL)
         band = _measure(pad_to(pixels[top - above : end + CELL]))
         first, rows = above // CELL, -(-(end - top) // CELL)

@@ -61,7 +61,7 @@ def publish(
     if rng.random() < 0.05:  # shared once already
         pixels = _reopen(_jpeg(pixels, rng, first=False))
     if pixels.shape[:2] != shape:
-        pixels = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling(rng.integers(1, 4))))
+        pixels = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling(int(rng.integers(1, 4)))))
         mask = cv2.resize(mask.astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0.5
     if rng.random() < 0.04:
         pixels = sharpen(pixels, 1, rng.uniform(-0.8, 0.8))

@@ -15,17 +15,17 @@ def draw_page(shape: tuple[int, int], rng: np.random.Generator) -> Scene:
     page = Image.new("RGB", (width, height), _grey(rng, 215, 256))
     pen = ImageDraw.Draw(page)
     for _ in range(rng.integers(2, 7) if screen else 0):
-        x, y = rng.integers(width), rng.integers(height)
-        corner = (x + rng.integers(20, width + 20), y + rng.integers(10, height // 2 + 11))
+        x, y = int(rng.integers(width)), int(rng.integers(height))
+        corner = (x + int(rng.integers(20, width + 20)), y + int(rng.integers(10, height // 2 + 11)))
         pen.rectangle((x, y, *corner), fill=tuple(rng.integers(120, 256, 3).tolist()))
     size = int(rng.integers(9, 30))
     font, ink = ImageFont.load_default(size), _grey(rng, 0, 110)
     alphabets = [list(string.ascii_uppercase), list(string.ascii_lowercase), list("0000.123456789"), list("-")]
     words = ["".join(rng.choice(alphabets[rng.integers(4)], rng.integers(2, 10))) for _ in range(12)]
     columns = np.sort(rng.integers(0, width, 3))
-    for y in range(int(rng.integers(height // 4 + 1)), height, int(size * rng.uniform(1.2, 2.2))):
-        for x in columns[rng.random(3) < 0.6]:
-            pen.text((x, y), " ".join(rng.choice(words, rng.integers(1, 3))), fill=ink, font=font)
+    for top in range(int(rng.integers(height // 4 + 1)), height, int(size * rng.uniform(1.2, 2.2))):
+        for left in columns[rng.random(3) < 0.6].tolist():
+            pen.text((left, top), " ".join(rng.choice(words, rng.integers(1, 3))), fill=ink, font=font)
     pixels = np.asarray(page)
     return Scene(pixels if screen else _scan(pixels, rng), [])
 

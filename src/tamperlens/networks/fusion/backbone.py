@@ -1,5 +1,7 @@
 """DINOv2 (Oquab et al. 2023), frozen, as a map of features from four depths."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -8,6 +10,11 @@ DEPTHS = 4
 
 
 class Backbone(nn.Module):
+    mean: Tensor
+    std: Tensor
+    first: Tensor
+    positions: Tensor
+
     def __init__(self, source: str) -> None:
         """`source` is a hub name or a folder, in the transformers format."""
         from transformers import Dinov2Model  # slow to import, and needed only to build the graph once
@@ -17,7 +24,7 @@ class Backbone(nn.Module):
         self.register_buffer("mean", torch.tensor([123.675, 116.28, 103.53]).view(3, 1, 1))
         self.register_buffer("std", torch.tensor([58.395, 57.12, 57.375]).view(3, 1, 1))
         table = self.vit.embeddings.position_embeddings
-        side = self.vit.config.image_size // self.vit.config.patch_size
+        side = math.isqrt(table.shape[1] - 1)
         self.register_buffer("first", self.vit.embeddings.cls_token + table[:, :1])
         self.register_buffer("positions", table[:, 1:].transpose(1, 2).reshape(1, -1, side, side).contiguous())
 

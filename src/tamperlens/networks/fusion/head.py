@@ -82,7 +82,7 @@ class FusionHead(nn.Module):
         self.judge = nn.Conv2d(width, 2 + 16, 1)
         self.detail = nn.Conv2d(32, 16, 1)
         self.sharpen = nn.Sequential(nn.ReLU(), _unit(16, 16), nn.Conv2d(16, 4, 3, padding=1))
-        nn.init.constant_(self.judge.bias[:1], -2)
+        nn.init.constant_(self.judge.get_parameter("bias")[:1], -2)
 
     def forward(self, grain: Tensor, traces: Tensor, partner: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         """Takes `runtime.fusion.inputs.head_inputs`, batched; all-zero `features` stand for none.

@@ -32,7 +32,8 @@ def find_shifts(matches: Matches) -> list[Motion]:
     reach = 40 + 0.15 * np.abs(here).max(initial=0)
     near = np.abs(here[:, None].astype(np.complex64) - here.astype(np.complex64)) < reach
     same = np.abs(shifts[:, None].astype(np.complex64) - shifts.astype(np.complex64)) < 1.5
-    free, motions = np.ones(len(here), bool), []
+    free = np.ones(len(here), bool)
+    motions: list[Motion] = []
     while len(motions) < _MOST and free.any():
         votes = np.count_nonzero(same & near & free, axis=1) * free
         if votes.max() < 3:

@@ -52,14 +52,15 @@ def _compare(grey: np.ndarray, motion: Motion, window: tuple[slice, slice]) -> t
     local = np.column_stack([motion.affine[:, :2], motion.apply(corner)])
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     twin = cv2.warpAffine(grey, local, own.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    centres = np.stack(np.mgrid[window][::-1], -1) * CELL + (CELL - 1) / 2
+    centres = np.moveaxis(np.mgrid[window][::-1], 0, -1) * CELL + (CELL - 1) / 2
     partners = motion.apply(centres)
     ways = partners - centres
     possible = (partners > 0).all(-1) & (partners < grey.shape[::-1]).all(-1) & (np.hypot(*ways.T).T > 10)
 
     soft = [cv2.GaussianBlur(side, (3, 3), 0) for side in (own, twin)]
     fine, grain, twin_grain = _correlate(own - soft[0], twin - soft[1], floor=0.05)
-    coarse = _correlate(*(side - cv2.blur(side, (7, 7)) for side in soft), floor=0.15)[0]
+    detail = [side - cv2.blur(side, (7, 7)) for side in soft]
+    coarse = _correlate(detail[0], detail[1], floor=0.15)[0]
     gap = pool(cv2.absdiff(own, twin), CELL // 2)
     agrees = possible & ((coarse > 0.72) | (pool(gap, 2) < 1.2))
     match = _connected(agrees, ((motion.points - corner) // CELL).astype(int))

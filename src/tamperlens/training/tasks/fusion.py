@@ -35,7 +35,7 @@ _SIDES = (768, 640, 576, 512, 480, 384, 256)
 
 
 @dataclass(frozen=True)
-class Settings:
+class FusionSettings:
     backbone: str = "facebook/dinov2-small"
     backbone_width: int = 384
     int8: bool = True
@@ -52,9 +52,9 @@ class Settings:
 
 
 class FusionTask(Task):
-    Settings = Settings
+    Settings = FusionSettings
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: FusionSettings) -> None:
         super().__init__()
         self.settings = settings
         self.head = FusionHead(DEPTHS * settings.backbone_width, settings.width, settings.context_width)
@@ -150,7 +150,7 @@ def _mirrored(example: Example, axis: int) -> Example:
     return flipped | {"partner": np.flip(places, axis).ravel()[flipped["partner"]]}
 
 
-def _build_backbone(settings: Settings, path: Path) -> Path:
+def _build_backbone(settings: FusionSettings, path: Path) -> Path:
     try:
         backbone = Backbone(settings.backbone)
     except OSError as error:
