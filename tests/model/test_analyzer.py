@@ -9,11 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 from skimage import data
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import tamperlens
 from tamperlens import Verdict
 from tamperlens.demo import forge
 from tamperlens.orientation import as_stored, upright, upright_box
+from tamperlens.photo import load_photo
 from tamperlens.runtime.card import shipped_models
 
 
@@ -71,6 +73,18 @@ def test_every_kind_of_input_gives_the_same_answer(analyzer, coffee, tmp_path):
     with ThreadPoolExecutor(3) as pool:
         first, *others = pool.map(analyzer.analyze, sources)
     assert all((other.heatmap == first.heatmap).all() for other in others)
+
+
+def test_overlapping_analyses_leave_the_callers_blas_threads_alone(analyzer, coffee):
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(3) as pool:
+        before = threadpool_info()
+        list(pool.map(analyzer.analyze, [coffee[:200], coffee, coffee[:100]]))
+        assert threadpool_info() == before
+
+
+def test_a_decoded_photo_has_no_other_page(analyzer, coffee):
+    with pytest.raises(tamperlens.TamperlensError, match="pass the file"):
+        analyzer.analyze(load_photo(coffee), page=2)
 
 
 @pytest.mark.parametrize("tag", [2, 5, 6, 8])

@@ -8,6 +8,7 @@ import numpy as np
 
 from tamperlens.errors import UsageError
 from tamperlens.photo import Photo
+from tamperlens.runtime.blas import one_blas_thread
 from tamperlens.runtime.fusion.head import HeadRunner
 from tamperlens.runtime.fusion.inputs import BACKBONE_FILE, HEAD_FILE, BackboneRunner
 from tamperlens.runtime.fusion.large import judge_large
@@ -26,6 +27,7 @@ class FusionPredictor:
         self._head = HeadRunner(folder / HEAD_FILE, threads, device)
         self._side_by_side = threads > 1
 
+    @one_blas_thread()
     def __call__(self, photo: Photo) -> Prediction:
         pixels = photo.stored
         height, width = pixels.shape[:2]
