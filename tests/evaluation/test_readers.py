@@ -129,6 +129,10 @@ def test_red_and_green_masks_keep_their_meaning_in_every_index(tmp_path, save):
 def test_a_red_and_green_mask_of_unknown_meaning_is_not_read_as_grey(tmp_path, save):
     with pytest.raises(TamperlensError, match="mask_colour"):
         read_mask(save(tmp_path / "m.png", RED_AND_GREEN), "white", PHOTO)
+    specked = RED_AND_GREEN.copy()
+    specked[0, :2] = 0
+    with pytest.raises(TamperlensError, match="mask_colour"):
+        read_mask(save(tmp_path / "specked.png", specked), "white", PHOTO)
 
 
 @pytest.mark.parametrize(

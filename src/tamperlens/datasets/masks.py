@@ -62,7 +62,8 @@ def _select(channels: np.ndarray, colour: str, path: Path) -> np.ndarray:
     top = values.max()
     labels = values.dtype.kind != "f" and top <= _LAST_LABEL
     mask = values > (0 if labels else top / 2)
-    if coloured and values.min() > 63 and np.ptp(channels[::4, ::4], axis=2).max() > 63:
+    # Columbia's red and green masks have a few dark pixels along the border.
+    if coloured and np.mean(values > 63) > 0.95 and np.ptp(channels[::4, ::4], axis=2).max() > 63:
         raise TamperlensError(
             f"The mask {path.name} is in colour with no black background: name the edit's colour in the "
             "index's mask_colour column."
