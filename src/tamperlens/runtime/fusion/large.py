@@ -17,6 +17,10 @@ _LOOKS = 3
 _WORTH_A_LOOK = -1.0
 _LOOK_TOLL = 0.5
 """Evidence that a closer look forfeits per e-fold of area searched, since more places give chance more tries."""
+_SURE = 3.0
+"""A view's logits drop by as much as its evidence trails the best view's, unless it is `_SURE`.
+Any view has stray warm spots, and the overview's are far larger than a small edit. Steeper dimming hurts large edits.
+"""
 
 
 def judge_large(pixels: np.ndarray, traces: Traces, backbone: BackboneRunner, head: HeadRunner) -> Opinion:
@@ -25,11 +29,11 @@ def judge_large(pixels: np.ndarray, traces: Traces, backbone: BackboneRunner, he
     size = [CELL * max(1, round(side * scale)) for side in (columns, rows)]
     small = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
     overview = head(small, traces.shrunk_to(small), backbone(small))
-    logits = cv2.resize(overview.logits, (columns * CELL // 2, rows * CELL // 2))
     evidence = cv2.resize(overview.evidence, (columns, rows))
 
     suspicion = _scout(pixels, traces, head)
     toll = _LOOK_TOLL * np.log(rows * columns / _OVERVIEW_CELLS)
+    looks = []
     for _ in range(_LOOKS):
         if suspicion.max() < _WORTH_A_LOOK:
             break
@@ -41,8 +45,15 @@ def judge_large(pixels: np.ndarray, traces: Traces, backbone: BackboneRunner, he
         suspicion[window][rim == 0] = -np.inf
         if look.evidence.max() > toll:
             np.maximum(evidence[window], look.evidence - rim - toll, out=evidence[window])
-            part = logits[_times(window, CELL // 2)]
-            np.maximum(part, look.logits - cv2.resize(rim, part.shape[::-1]), out=part)
+            faded = look.logits - cv2.resize(rim, look.logits.shape[::-1])
+            looks.append((window, faded, (look.evidence - rim).max() - toll))
+
+    best = min(_SURE, max([overview.evidence.max(), *(peak for _, _, peak in looks)]))
+    dimmed = overview.logits - max(0, best - overview.evidence.max())
+    logits = cv2.resize(dimmed.astype(np.float32), (columns * CELL // 2, rows * CELL // 2))
+    for window, faded, peak in looks:
+        part = logits[_times(window, CELL // 2)]
+        np.maximum(part, faded - max(0, best - peak), out=part)
     return Opinion(logits, evidence)
 
 
