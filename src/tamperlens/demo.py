@@ -1,31 +1,24 @@
 """A forgery made on the spot, from scikit-image's sample photos, with its true mask."""
 
-import io
-
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 from skimage import data
 
+from tamperlens.datasets.synthesis.history import encode, reopen
 from tamperlens.overlay import overlay
 from tamperlens.results import Analysis
 
 
 def forge() -> tuple[bytes, np.ndarray]:
     """A JPEG of a launch pad, opened, given a second rocket and saved again; and the bool mask of the paste."""
-    photo = np.asarray(Image.open(io.BytesIO(_jpeg(data.rocket(), quality=80))))
+    photo = reopen(encode(data.rocket(), "JPEG", quality=80))
     rocket = np.array([[322, 124], [329, 134], [331, 160], [331, 396], [314, 396], [314, 160], [315, 134]])
     outline = cv2.dilate(cv2.fillPoly(np.zeros(photo.shape[:2], np.uint8), [rocket], 1), None, iterations=3)
     shift = np.array([[1, 0, -59], [0, 1, 3]], np.float32)
     copy, mask = (cv2.warpAffine(layer, shift, photo.shape[1::-1]) for layer in (photo, outline))
     opacity = np.minimum(cv2.distanceTransform(mask, cv2.DIST_L2, 3) / 3, 1)
-    return _jpeg(cv2.blendLinear(copy, photo, opacity, 1 - opacity), quality=92), mask > 0
-
-
-def _jpeg(pixels: np.ndarray, quality: int) -> bytes:
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "JPEG", quality=quality)
-    return file.getvalue()
+    return encode(cv2.blendLinear(copy, photo, opacity, 1 - opacity), "JPEG", quality=92), mask > 0
 
 
 def side_by_side(analysis: Analysis, truth: np.ndarray) -> np.ndarray:

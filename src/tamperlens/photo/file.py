@@ -83,8 +83,7 @@ def load_photo(source: Source, page: int | None = None, part: int | None = None)
     if isinstance(source, np.ndarray | Image.Image):
         if page not in (None, 1) or part not in (None, 1):
             raise TamperlensError("Only a file has pages: pass its path or its bytes.")
-        # A copy, since the caller may go on to reuse its array.
-        return from_array(source.copy()) if isinstance(source, np.ndarray) else _from_pillow(source)
+        return _from_numpy(source) if isinstance(source, np.ndarray) else _from_pillow(source)
     if isinstance(source, bytearray | memoryview):
         source = bytes(source)
     if not isinstance(source, str | os.PathLike | bytes):
@@ -102,6 +101,12 @@ def load_photo(source: Source, page: int | None = None, part: int | None = None)
     if page is None:
         return noted(photo, f"The file holds {len(chosen)} photos; only the first, on page {photo.page}, was analysed.")
     return noted(photo, f"Page {page} holds {len(chosen)} photos; only the first was analysed.")
+
+
+def _from_numpy(array: np.ndarray) -> Photo:
+    """The photo never shares the caller's array, which may be reused."""
+    photo = from_array(array)
+    return replace(photo, stored=photo.stored.copy()) if np.may_share_memory(photo.stored, array) else photo
 
 
 def _from_pillow(image: Image.Image) -> Photo:

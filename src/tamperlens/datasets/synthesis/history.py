@@ -44,7 +44,7 @@ def develop(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         pixels = add_grain(pixels, rng.uniform(0.5, 3.5), rng)
     if rng.random() < 0.2:
         pixels = sharpen(pixels, rng.uniform(0.6, 1.5), rng.uniform(0.3, 1.2))
-    return _reopen(_jpeg(pixels, rng, first=True)) if rng.random() < 0.58 else pixels
+    return reopen(_jpeg(pixels, rng, first=True)) if rng.random() < 0.58 else pixels
 
 
 def working_shape(shape: tuple[int, int], rng: np.random.Generator) -> tuple[int, int]:
@@ -59,7 +59,7 @@ def publish(
     """Resize to `shape` and save. Returns the file, its suffix, and the mask at that size."""
     size = shape[::-1]
     if rng.random() < 0.05:  # shared once already
-        pixels = _reopen(_jpeg(pixels, rng, first=False))
+        pixels = reopen(_jpeg(pixels, rng, first=False))
     if pixels.shape[:2] != shape:
         pixels = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling(int(rng.integers(1, 4)))))
         mask = cv2.resize(mask.astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0.5
@@ -69,26 +69,26 @@ def publish(
         pixels = add_grain(pixels, rng.uniform(1, 4), rng)
     container = rng.random()
     if container < 0.32:
-        return _encode(pixels, "PNG", compress_level=1), ".png", mask
+        return encode(pixels, "PNG", compress_level=1), ".png", mask
     if container < 0.34:
-        return _encode(pixels, "WEBP", quality=int(rng.integers(70, 96)), method=1), ".webp", mask
+        return encode(pixels, "WEBP", quality=int(rng.integers(70, 96)), method=1), ".webp", mask
     return _jpeg(pixels, rng, first=False), ".jpg", mask
 
 
 def _jpeg(pixels: np.ndarray, rng: np.random.Generator, first: bool) -> bytes:
     subsampling = int(rng.choice([0, 1, 2], p=[0.3, 0.1, 0.6]))
     if rng.random() < (0.12 if first else 0.3):
-        return _encode(pixels, "JPEG", qtables=str(rng.choice(_PHOTOSHOP_TABLES)), subsampling=subsampling)
+        return encode(pixels, "JPEG", qtables=str(rng.choice(_PHOTOSHOP_TABLES)), subsampling=subsampling)
     usual = [70, 75, 80, 85, 90, 95] if first else [75, 75, 80, 85, 90, 92, 95, 96, 100]
     quality = rng.choice(usual) if rng.random() < 0.5 else rng.integers(60, 99)
-    return _encode(pixels, "JPEG", quality=int(quality), subsampling=subsampling)
+    return encode(pixels, "JPEG", quality=int(quality), subsampling=subsampling)
 
 
-def _encode(pixels: np.ndarray, container: str, **settings: Any) -> bytes:
+def encode(pixels: np.ndarray, container: str, **settings: Any) -> bytes:
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, container, **settings)
     return file.getvalue()
 
 
-def _reopen(data: bytes) -> np.ndarray:
+def reopen(data: bytes) -> np.ndarray:
     return np.asarray(Image.open(io.BytesIO(data)))
