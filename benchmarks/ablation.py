@@ -14,15 +14,15 @@ import numpy as np
 import torch
 
 from tamperlens.datasets.readers import read_dataset
+from tamperlens.detectors.fusion.inputs import BACKBONE_FILE, BackboneRunner, head_inputs
+from tamperlens.detectors.fusion.train import DROPPABLE, without
+from tamperlens.detectors.prediction import to_heatmap
 from tamperlens.evaluation.metrics import THRESHOLD, overlap
 from tamperlens.evaluation.scoring import read_truth
 from tamperlens.orientation import upright
 from tamperlens.photo import load_photo
 from tamperlens.runtime.card import model_folder
-from tamperlens.runtime.fusion.inputs import BACKBONE_FILE, BackboneRunner, head_inputs
-from tamperlens.runtime.prediction import to_heatmap
 from tamperlens.traces.maps import compute_traces
-from tamperlens.training.tasks.fusion import DROPPABLE, without
 from tamperlens.training.trained import trained_task
 
 

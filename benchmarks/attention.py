@@ -10,10 +10,10 @@ from timeit import repeat
 import numpy as np
 import torch
 
-from tamperlens.networks.fl_mobilevit.attention import FocusedAttention, SoftmaxAttention
-from tamperlens.networks.fl_mobilevit.design import WIDTHS, Design
-from tamperlens.networks.fl_mobilevit.network import FlMobileVit
-from tamperlens.networks.fl_mobilevit.stream import HEADS
+from tamperlens.detectors.fl_mobilevit.attention import FocusedAttention, SoftmaxAttention
+from tamperlens.detectors.fl_mobilevit.design import WIDTHS, Design
+from tamperlens.detectors.fl_mobilevit.network import FlMobileVit
+from tamperlens.detectors.fl_mobilevit.stream import HEADS
 
 KINDS = {"softmax": SoftmaxAttention, "focused": FocusedAttention}
 

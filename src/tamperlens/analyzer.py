@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from tamperlens.decision import decide, explain, why_unjudgeable
+from tamperlens.detectors.model import Model
 from tamperlens.orientation import upright
 from tamperlens.parallel import cores
 from tamperlens.photo import Photo, Source, load_photo
@@ -13,7 +14,6 @@ from tamperlens.provenance import load_trust_list, read_provenance
 from tamperlens.regions import find_regions
 from tamperlens.results import Analysis, Region, Verdict
 from tamperlens.runtime.calibration import scope_notes, thresholds
-from tamperlens.runtime.model import Model
 
 
 class Analyzer:

@@ -5,9 +5,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from tamperlens.detectors.prediction import Prediction, to_score
 from tamperlens.orientation import Box, upright_box
 from tamperlens.results import Region
-from tamperlens.runtime.prediction import Prediction, to_score
 from tamperlens.traces.cells import CELL
 
 _MOST = 20

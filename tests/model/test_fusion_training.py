@@ -9,13 +9,13 @@ import torch
 from PIL import Image
 from transformers import Dinov2Config, Dinov2Model
 
-from tamperlens.networks.fusion.comparisons import WithinSeams, WithSide
+from tamperlens.detectors.fusion.comparisons import EdgeAwarePooling, MatchPooling
+from tamperlens.detectors.fusion.inputs import head_inputs
+from tamperlens.detectors.fusion.train import FusionSettings, FusionTask, _mirrored
+from tamperlens.detectors.model import Model
 from tamperlens.photo import Photo, load_photo
-from tamperlens.runtime.fusion.inputs import head_inputs
-from tamperlens.runtime.model import Model
 from tamperlens.traces.clones.verification import MATCH
 from tamperlens.traces.maps import CHANNELS, CLONE, Traces
-from tamperlens.training.tasks.fusion import FusionSettings, FusionTask, _mirrored
 
 
 @pytest.mark.parametrize("axis", [0, 1])
@@ -33,7 +33,7 @@ def test_a_mirrored_example_is_the_mirrored_photos(coffee, axis):
 
 
 def test_a_fresh_head_learns_and_exports_to_the_same_answer(coffee, tmp_path, monkeypatch):
-    from tamperlens.runtime.fusion.predictor import FusionPredictor
+    from tamperlens.detectors.fusion.predict import FusionPredictor
 
     monkeypatch.setenv("TAMPERLENS_CACHE", str(tmp_path / "cache"))
     torch.manual_seed(0)
@@ -52,7 +52,7 @@ def test_a_fresh_head_learns_and_exports_to_the_same_answer(coffee, tmp_path, mo
     (folder := tmp_path / "model").mkdir()
     predict = FusionPredictor(folder, task.export(folder), 1, "cpu")
     assert np.mean((predict(photo).heatmap > 0.5) == mask) > 0.97
-    monkeypatch.setattr("tamperlens.runtime.fusion.head._MARKED", np.inf)  # training makes no second pass
+    monkeypatch.setattr("tamperlens.detectors.fusion.graphs._MARKED", np.inf)  # training makes no second pass
     assert predict(photo).heatmap.mean() == pytest.approx(task.eval().logits(batch).sigmoid().mean().item(), abs=1e-4)
 
 
@@ -75,12 +75,12 @@ def test_evidence_spreads_over_its_own_side_of_a_match_alone():
         partner[0, 1:4, side] += way
     seam = torch.zeros(1, 8, 6, 12)
     seam[0, :, 1, 0] = 1
-    spread = (WithSide(8)(seam, traces, partner) - seam)[0].norm(dim=0)
+    spread = (MatchPooling(8)(seam, traces, partner) - seam)[0].norm(dim=0)
     assert spread[1:4, :3].min() > 100 * spread[:, 3:].max()
 
 
 def test_suspicion_spreads_up_to_a_seam_and_no_further():
-    layer, cells = WithinSeams(4).requires_grad_(False), torch.zeros(1, 4, 12, 16)
+    layer, cells = EdgeAwarePooling(4).requires_grad_(False), torch.zeros(1, 4, 12, 16)
     suspicion, seams = torch.full((2, 1, 1, 12, 16), -20.0)
     suspicion[..., 2:5, 1:4], seams[..., 8] = 20, 20
     spread = layer(cells, suspicion, seams, [12, 16])[0].norm(dim=0)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from tamperlens.detectors.prediction import Prediction
 from tamperlens.regions import find_regions
-from tamperlens.runtime.prediction import Prediction
 
 
 @pytest.mark.parametrize(("rows", "source"), [(3, (48, 24, 24, 24)), (1, None)])

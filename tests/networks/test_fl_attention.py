@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
-from tamperlens.networks.fl_mobilevit.attention import FocusedAttention, focus
+from tamperlens.detectors.fl_mobilevit.attention import FocusedAttention, focus
 
 
 def naive_attention(module, tokens):

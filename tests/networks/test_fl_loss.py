@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional as F
 
-from tamperlens.networks.fl_mobilevit import loss
-from tamperlens.networks.fl_mobilevit.loss import contrastive_loss, weighted_cross_entropy
+from tamperlens.detectors.fl_mobilevit import loss
+from tamperlens.detectors.fl_mobilevit.loss import contrastive_loss, weighted_cross_entropy
 
 
 def literal_loss(embeddings, tampered, temperature):

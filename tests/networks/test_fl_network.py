@@ -2,10 +2,10 @@ import pytest
 import torch
 from transformers import BertConfig, MobileViTConfig, MobileViTForImageClassification
 
+from tamperlens.detectors.fl_mobilevit.design import WIDTHS, Design
+from tamperlens.detectors.fl_mobilevit.network import FlMobileVit, Srm
+from tamperlens.detectors.fl_mobilevit.pretrained import start_from_checkpoint
 from tamperlens.errors import UsageError
-from tamperlens.networks.fl_mobilevit.design import WIDTHS, Design
-from tamperlens.networks.fl_mobilevit.network import FlMobileVit, Srm
-from tamperlens.networks.fl_mobilevit.pretrained import start_from_checkpoint
 
 SMALL = Design("xxs", head_width=8)
 

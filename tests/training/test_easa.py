@@ -12,18 +12,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import SamConfig, SamModel
 
+from tamperlens.detectors.easa.build import build
+from tamperlens.detectors.easa.edge_attention import EdgeAttention
+from tamperlens.detectors.easa.losses import edge_label, edge_loss, mask_loss
+from tamperlens.detectors.easa.network import VARIANTS, Design, Easa
+from tamperlens.detectors.easa.sam import load_sam, resize_sam
+from tamperlens.detectors.model import Model
+from tamperlens.detectors.prediction import to_heatmap
 from tamperlens.errors import UsageError
-from tamperlens.networks.easa.edge_attention import EdgeAttention
-from tamperlens.networks.easa.losses import edge_label, edge_loss, mask_loss
-from tamperlens.networks.easa.network import VARIANTS, Design, Easa
-from tamperlens.networks.easa.sam import load_sam, resize_sam
 from tamperlens.photo import load_photo
 from tamperlens.runtime import train_extra
 from tamperlens.runtime.card import Card
-from tamperlens.runtime.model import Model
-from tamperlens.runtime.prediction import to_heatmap
 from tamperlens.training import run as run_module
-from tamperlens.training.easa_build import build
 from tamperlens.training.model_folder import export_run
 from tamperlens.training.recipe import load_recipe
 from tamperlens.training.registry import build_task
@@ -114,7 +114,7 @@ def test_each_variant_changes_its_own_parts_and_no_frozen_bit(train_easa, monkey
 
 
 def test_gradient_checkpointing_recomputes_and_changes_nothing(train_easa, monkeypatch):
-    from tamperlens.networks.easa.attention import FoldedAttention
+    from tamperlens.detectors.easa.attention import FoldedAttention
 
     calls, forward = [], FoldedAttention.forward
     monkeypatch.setattr(FoldedAttention, "forward", lambda *args: calls.append(1) or forward(*args))
@@ -177,9 +177,8 @@ def test_first_use_builds_the_graph_once_and_later_uses_need_no_sam(train_easa, 
     np.testing.assert_allclose(prediction.heatmap, expected, atol=0.02)
     assert 0 == prediction.layers["edges"].min() < prediction.layers["edges"].max() < 1
 
-    script = (
-        "import sys; from tamperlens.runtime.model import Model; Model(sys.argv[1]); assert 'torch' not in sys.modules"
-    )
+    script = "import sys; from tamperlens.detectors.model import Model; Model(sys.argv[1]);"
+        "assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", script, folder], env=os.environ | {"TAMPERLENS_SAM": "gone"}, check=True)
 
 

@@ -6,16 +6,16 @@ import pytest
 import torch
 from torch.utils.data import default_collate
 
+from tamperlens.detectors.fl_mobilevit.attention import FocusedAttention
+from tamperlens.detectors.fl_mobilevit.heads import Aspp
+from tamperlens.detectors.fl_mobilevit.train import FlMobileVitSettings, FlMobileVitTask
+from tamperlens.detectors.prediction import to_heatmap
+from tamperlens.detectors.whole_image import WholeImagePredictor
 from tamperlens.errors import UsageError
-from tamperlens.networks.fl_mobilevit.attention import FocusedAttention
-from tamperlens.networks.fl_mobilevit.heads import Aspp
 from tamperlens.photo import load_photo
-from tamperlens.runtime.prediction import to_heatmap
-from tamperlens.runtime.whole_image import WholeImagePredictor
 from tamperlens.training.recipe import load_recipe
 from tamperlens.training.registry import build_task
 from tamperlens.training.schedule import Plan, Progress
-from tamperlens.training.tasks.fl_mobilevit import FlMobileVitSettings, FlMobileVitTask
 
 RECIPES = Path(__file__).parents[2] / "recipes"
 SMALL = FlMobileVitSettings("xxs", head_width=8, projection_width=8, size=64)

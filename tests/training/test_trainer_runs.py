@@ -10,9 +10,9 @@ import pytest
 import torch
 from PIL import Image
 
+from tamperlens.detectors.model import Model
 from tamperlens.errors import TamperlensError, UsageError
 from tamperlens.photo import load_photo
-from tamperlens.runtime.model import Model
 from tamperlens.training import examples, trained_parts
 from tamperlens.training.checkpoint import Checkpoint
 from tamperlens.training.loop import Loop

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from tamperlens.decision import why_unjudgeable
+from tamperlens.detectors.model import Model
 from tamperlens.errors import TamperlensError, UsageError
 from tamperlens.evaluation.intervals import threshold_interval
 from tamperlens.parallel import cores, map_in_processes
 from tamperlens.photo import load_photo
 from tamperlens.runtime.calibration import file_format, rank
 from tamperlens.runtime.card import Card, model_folder, shipped_models, verified_model
-from tamperlens.runtime.model import Model
 
 _model: Model | None = None
 

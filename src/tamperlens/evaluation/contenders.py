@@ -13,6 +13,7 @@ from tamperlens.datasets.dataset import Dataset
 from tamperlens.datasets.masks import read_channels
 from tamperlens.datasets.pairing import pair_by_name
 from tamperlens.datasets.sample import Sample
+from tamperlens.detectors.model import Model
 from tamperlens.errors import TamperlensError, UsageError
 from tamperlens.evaluation.metrics import THRESHOLD
 from tamperlens.folders import find_photos
@@ -21,7 +22,6 @@ from tamperlens.photo import Photo
 from tamperlens.results import Verdict
 from tamperlens.runtime.calibration import thresholds
 from tamperlens.runtime.card import fingerprint, verified_model
-from tamperlens.runtime.model import Model
 
 
 @dataclass(frozen=True, eq=False)

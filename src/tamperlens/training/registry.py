@@ -12,9 +12,9 @@ from tamperlens.training.recipe import Recipe, explain
 from tamperlens.training.task import Task
 
 TASKS = {
-    "fusion": "tamperlens.training.tasks.fusion:FusionTask",
-    "fl-mobilevit": "tamperlens.training.tasks.fl_mobilevit:FlMobileVitTask",
-    "easa": "tamperlens.training.tasks.easa:EasaTask",
+    "fusion": "tamperlens.detectors.fusion.train:FusionTask",
+    "fl-mobilevit": "tamperlens.detectors.fl_mobilevit.train:FlMobileVitTask",
+    "easa": "tamperlens.detectors.easa.train:EasaTask",
 }
 
 

@@ -4,11 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from tamperlens.networks.fusion.head import Draft
+from tamperlens.detectors.fusion.network import Coarse
 
 
 def fusion_losses(
-    logits: Tensor, evidence: Tensor, draft: Draft, mask: Tensor, border_weight: float, edit_weight: float
+    logits: Tensor, evidence: Tensor, draft: Coarse, mask: Tensor, border_weight: float, edit_weight: float
 ) -> dict[str, Tensor]:
     """`logits` and `mask` are (B, 1, h, w); `evidence` is a quarter of that size."""
     cells = functional.avg_pool2d(mask, 4)

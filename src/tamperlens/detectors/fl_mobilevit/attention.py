@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tamperlens.networks.fl_mobilevit.depthwise import FullPrecisionConv2d
+from tamperlens.detectors.fl_mobilevit.depthwise import FullPrecisionConv2d
 
 EPSILON = 1e-6
 

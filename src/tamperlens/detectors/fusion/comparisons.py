@@ -4,12 +4,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tamperlens.networks.fusion.layers import resize
+from tamperlens.detectors.fusion.layers import resize
 from tamperlens.traces.clones.verification import MATCH, SUMMARY
 from tamperlens.traces.maps import CLONE
 
 
-class AgainstPartner(nn.Module):
+class MatchDifference(nn.Module):
     """A copy and its source look alike, so what tells them apart is the difference between their evidence."""
 
     def __init__(self, width: int) -> None:
@@ -23,7 +23,7 @@ class AgainstPartner(nn.Module):
         return cells + self.mix(own - twin).permute(0, 3, 1, 2)
 
 
-class AgainstSuspect(nn.Module):
+class RegionContrast(nn.Module):
     """Measures each place against the most suspect part and against the innocent rest.
 
     An edit then fills out to its borders, and a stray spot that is unlike it fades.
@@ -42,7 +42,7 @@ class AgainstSuspect(nn.Module):
         return grid + self.out(torch.cat([places - suspect, places - innocent], 3).abs()).permute(0, 3, 1, 2)
 
 
-class WithinSeams(nn.Module):
+class EdgeAwarePooling(nn.Module):
     """Pools over all that a place can reach without crossing a seam, since one opinion must hold for all of that."""
 
     def __init__(self, width: int) -> None:
@@ -63,7 +63,7 @@ class WithinSeams(nn.Module):
         return cells + self.out(resize(values.permute(0, 3, 1, 2), cells))
 
 
-class WithSide(nn.Module):
+class MatchPooling(nn.Module):
     """Pools each side of a match, so that a seam anywhere around it settles which whole side is the copy."""
 
     def __init__(self, width: int) -> None:

@@ -6,8 +6,8 @@ from itertools import pairwise, product
 import cv2
 import numpy as np
 
-from tamperlens.runtime.fusion.head import HeadRunner, Opinion
-from tamperlens.runtime.fusion.inputs import BackboneRunner
+from tamperlens.detectors.fusion.graphs import HeadOutput, HeadRunner
+from tamperlens.detectors.fusion.inputs import BackboneRunner
 from tamperlens.traces.cells import CELL, cell_shape
 from tamperlens.traces.maps import Traces
 
@@ -34,12 +34,12 @@ def overview_of(pixels: np.ndarray) -> np.ndarray:
 
 
 def judge_large(
-    overview: Opinion, pixels: np.ndarray, traces: Traces, backbone: BackboneRunner, head: HeadRunner, pool: Executor
-) -> Opinion:
+    overview: HeadOutput, pixels: np.ndarray, traces: Traces, backbone: BackboneRunner, head: HeadRunner, pool: Executor
+) -> HeadOutput:
     def scout(window: Window) -> np.ndarray:
         return head.scout(pixels[_times(window, CELL)], traces.window(*window))
 
-    def look(window: Window) -> Opinion:
+    def look(window: Window) -> HeadOutput:
         crop = pixels[_times(window, CELL)]
         return head(crop, traces.window(*window), backbone(crop))
 
@@ -64,7 +64,7 @@ def _worth_a_look(suspicion: np.ndarray) -> list[Window]:
     return windows
 
 
-def _merge(overview: Opinion, looks: list[tuple[Window, Opinion]], shape: tuple[int, ...]) -> Opinion:
+def _merge(overview: HeadOutput, looks: list[tuple[Window, HeadOutput]], shape: tuple[int, ...]) -> HeadOutput:
     rows, columns = shape
     evidence = cv2.resize(overview.evidence, (columns, rows))
     toll = _LOOK_TOLL * np.log(rows * columns / _OVERVIEW_CELLS)
@@ -82,7 +82,7 @@ def _merge(overview: Opinion, looks: list[tuple[Window, Opinion]], shape: tuple[
     for window, faded, peak in kept:
         part = logits[_times(window, CELL // 2)]
         np.maximum(part, faded - _DIMMING * max(0, best - peak), out=part)
-    return Opinion(logits, evidence)
+    return HeadOutput(logits, evidence)
 
 
 def _tiles(length: int) -> list[tuple[slice, slice]]:

@@ -7,10 +7,10 @@ from typing import Any
 from safetensors import SafetensorError
 from torch import Tensor
 
+from tamperlens.detectors.fl_mobilevit.design import WIDTHS, Design
+from tamperlens.detectors.fl_mobilevit.network import FlMobileVit
+from tamperlens.detectors.fl_mobilevit.stream import HEADS, PATCH
 from tamperlens.errors import UsageError
-from tamperlens.networks.fl_mobilevit.design import WIDTHS, Design
-from tamperlens.networks.fl_mobilevit.network import FlMobileVit
-from tamperlens.networks.fl_mobilevit.stream import HEADS, PATCH
 
 RENAMES: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"^conv_stem", "stem"),

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tamperlens.networks.fl_mobilevit.stream import convolution
+from tamperlens.detectors.fl_mobilevit.stream import convolution
 
 ASPP_RATES = (6, 12, 18)
 

@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from tamperlens.detectors.fl_mobilevit.design import Design
+from tamperlens.detectors.fl_mobilevit.heads import ProjectionHead, resize
+from tamperlens.detectors.fl_mobilevit.loss import contrastive_loss, weighted_cross_entropy
+from tamperlens.detectors.fl_mobilevit.network import LOW_STRIDE, FlMobileVit
+from tamperlens.detectors.fl_mobilevit.pretrained import start_from_checkpoint
+from tamperlens.detectors.whole_image import square_view
 from tamperlens.errors import UsageError
-from tamperlens.networks.fl_mobilevit.design import Design
-from tamperlens.networks.fl_mobilevit.heads import ProjectionHead, resize
-from tamperlens.networks.fl_mobilevit.loss import contrastive_loss, weighted_cross_entropy
-from tamperlens.networks.fl_mobilevit.network import LOW_STRIDE, FlMobileVit
-from tamperlens.networks.fl_mobilevit.pretrained import start_from_checkpoint
 from tamperlens.photo import Photo
-from tamperlens.runtime.whole_image import square_view
 from tamperlens.training.half_storage import store_weights_as_float16
 from tamperlens.training.onnx_export import check_onnx, export_onnx
 from tamperlens.training.task import Batch, Example, Task

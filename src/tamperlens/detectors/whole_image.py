@@ -5,8 +5,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from tamperlens.detectors.prediction import Prediction, to_heatmap
 from tamperlens.photo import Photo
-from tamperlens.runtime.prediction import Prediction, to_heatmap
 from tamperlens.runtime.session import open_session
 
 

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Callable
 
+from tamperlens.detectors.easa.predict import cached_graph
+from tamperlens.detectors.fusion.predict import FusionPredictor
+from tamperlens.detectors.prediction import Prediction
+from tamperlens.detectors.whole_image import WholeImagePredictor
 from tamperlens.photo import Photo
 from tamperlens.runtime.card import verified_model
-from tamperlens.runtime.easa_graph import cached_graph
-from tamperlens.runtime.fusion.predictor import FusionPredictor
-from tamperlens.runtime.prediction import Prediction
-from tamperlens.runtime.whole_image import WholeImagePredictor
 
 
 class Model:

@@ -11,8 +11,8 @@ from torch.nn import functional
 from transformers import SamModel
 from transformers.utils import logging
 
+from tamperlens.detectors.easa.predict import SAM_VARIABLE
 from tamperlens.errors import UsageError
-from tamperlens.runtime.easa_graph import SAM_VARIABLE
 
 Sam = Any
 """A `SamModel`. Its own annotations type the configurations as "perhaps a dict, perhaps None"."""

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tamperlens.networks.fl_mobilevit.design import WIDTHS, Design
-from tamperlens.networks.fl_mobilevit.heads import Aspp, SegmentationHead
-from tamperlens.networks.fl_mobilevit.stream import Stream
+from tamperlens.detectors.fl_mobilevit.design import WIDTHS, Design
+from tamperlens.detectors.fl_mobilevit.heads import Aspp, SegmentationHead
+from tamperlens.detectors.fl_mobilevit.stream import Stream
 
 LOW_STRIDE = 4
 

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from tamperlens.detectors.easa.adapters import AdaptedAttention, AdaptedMlp, Adapter
+from tamperlens.detectors.easa.attention import FoldedAttention
+from tamperlens.detectors.easa.edge_attention import EdgeAttention
+from tamperlens.detectors.easa.sam import Sam, resize_sam
 from tamperlens.errors import UsageError
-from tamperlens.networks.easa.adapters import AdaptedAttention, AdaptedMlp, Adapter
-from tamperlens.networks.easa.attention import FoldedAttention
-from tamperlens.networks.easa.edge_attention import EdgeAttention
-from tamperlens.networks.easa.sam import Sam, resize_sam
 
 Variant = Literal["decoder-only", "full-finetune", "edge-only", "adapters-only", "easa"]
 

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from tamperlens.detectors.fusion.graphs import HeadRunner
+from tamperlens.detectors.fusion.inputs import BACKBONE_FILE, BackboneRunner
+from tamperlens.detectors.fusion.large import judge_large, overview_of
+from tamperlens.detectors.prediction import Prediction, to_heatmap
 from tamperlens.errors import UsageError
 from tamperlens.photo import Photo
 from tamperlens.runtime.allocator import share_one_heap
 from tamperlens.runtime.blas import one_blas_thread
-from tamperlens.runtime.fusion.head import HeadRunner
-from tamperlens.runtime.fusion.inputs import BACKBONE_FILE, BackboneRunner
-from tamperlens.runtime.fusion.large import judge_large, overview_of
-from tamperlens.runtime.prediction import Prediction, to_heatmap
 from tamperlens.traces import maps
 from tamperlens.traces.cells import CELL
 

@@ -7,9 +7,9 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from tamperlens.networks.fl_mobilevit.attention import FocusedAttention, SoftmaxAttention
-from tamperlens.networks.fl_mobilevit.depthwise import FullPrecisionConv2d
-from tamperlens.networks.fl_mobilevit.design import WIDTHS, Design
+from tamperlens.detectors.fl_mobilevit.attention import FocusedAttention, SoftmaxAttention
+from tamperlens.detectors.fl_mobilevit.depthwise import FullPrecisionConv2d
+from tamperlens.detectors.fl_mobilevit.design import WIDTHS, Design
 
 HEADS = 4
 DEPTHS = (2, 4, 3)

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tamperlens.networks.easa.losses import edge_label, edge_loss, mask_loss
-from tamperlens.networks.easa.network import Design, Easa
-from tamperlens.networks.easa.sam import load_sam
+from tamperlens.detectors.easa.losses import edge_label, edge_loss, mask_loss
+from tamperlens.detectors.easa.network import Design, Easa
+from tamperlens.detectors.easa.sam import load_sam
+from tamperlens.detectors.whole_image import square_view
 from tamperlens.photo import Photo
-from tamperlens.runtime.whole_image import square_view
 from tamperlens.training.task import Batch, Example, Task
 
 

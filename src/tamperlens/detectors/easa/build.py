@@ -1,6 +1,5 @@
-"""Builds the ONNX graph of an EASA model folder. `runtime.easa_graph` runs this module as a process."""
+"""Builds the ONNX graph of an EASA model folder."""
 
-import sys
 import tempfile
 from pathlib import Path
 
@@ -9,14 +8,12 @@ import torch
 from skimage import data
 from torch import Tensor, nn
 
-from tamperlens.errors import TamperlensError, UsageError
-from tamperlens.networks.easa.network import Easa
+from tamperlens.detectors.easa.network import Easa
+from tamperlens.detectors.easa.train import EasaTask
+from tamperlens.detectors.whole_image import square_view
+from tamperlens.errors import UsageError
 from tamperlens.runtime.card import Card
-from tamperlens.runtime.whole_image import square_view
 from tamperlens.training.onnx_export import check_onnx, export_onnx, quantise_matmuls
-from tamperlens.training.recipe import Recipe
-from tamperlens.training.registry import build_task
-from tamperlens.training.tasks.easa import EasaTask
 
 _INT8_TOLERANCE = 0.25
 
@@ -39,8 +36,7 @@ class Graph(nn.Module):
 
 def build(folder: Path, target: Path) -> None:
     inputs = Card.load(folder).inputs
-    task = build_task(Recipe(architecture="easa", model=inputs["model"]))
-    assert isinstance(task, EasaTask)
+    task = EasaTask(EasaTask.Settings(**inputs["model"]))
     if task.sam_digest() != inputs["sam_digest"]:
         raise UsageError(f"this SAM's weights are not those of {task.settings.sam}, which the model was trained on.")
     task.load_trained(folder)
@@ -61,10 +57,3 @@ def _after_encoder(path: Path) -> list[str]:
     nodes = onnx.load(path).graph.node
     neck = [index for index, node in enumerate(nodes) if node.op_type == "Conv"][1]
     return [node.name for node in nodes[neck:]]
-
-
-if __name__ == "__main__":
-    try:
-        build(Path(sys.argv[1]), Path(sys.argv[2]))
-    except TamperlensError as error:
-        sys.exit(str(error))

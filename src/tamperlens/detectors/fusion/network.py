@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tamperlens.networks.fusion.comparisons import AgainstPartner, AgainstSuspect, WithinSeams, WithSide
-from tamperlens.networks.fusion.layers import Attention, Dilated, resize, to_tokens, unit
+from tamperlens.detectors.fusion.comparisons import EdgeAwarePooling, MatchDifference, MatchPooling, RegionContrast
+from tamperlens.detectors.fusion.layers import Attention, Dilated, resize, to_tokens, unit
 from tamperlens.traces.maps import CHANNELS
 
 
-class Draft(NamedTuple):
+class Coarse(NamedTuple):
     cells: Tensor
     tokens: Tensor
     fine: Tensor
@@ -25,20 +25,20 @@ class Draft(NamedTuple):
     """The logit that an edit's border crosses it."""
 
 
-class Review(nn.Module):
+class Refinement(nn.Module):
     def __init__(self, width: int, context_width: int) -> None:
         super().__init__()
-        self.within = WithinSeams(width)
+        self.within = EdgeAwarePooling(width)
         self.lift = unit(width + 1, context_width, 1)
-        self.side = WithSide(context_width)
-        self.tokens_against = AgainstSuspect(context_width)
+        self.side = MatchPooling(context_width)
+        self.tokens_against = RegionContrast(context_width)
         self.context = nn.Sequential(Attention(context_width), Attention(context_width))
         self.lower = unit(context_width, width, 1)
-        self.cells_against = AgainstSuspect(width)
-        self.comparison = AgainstPartner(width)
+        self.cells_against = RegionContrast(width)
+        self.comparison = MatchDifference(width)
         self.settle = Dilated(width, (2, 1))
 
-    def forward(self, draft: Draft, traces: Tensor, partner: Tensor) -> Tensor:
+    def forward(self, draft: Coarse, traces: Tensor, partner: Tensor) -> Tensor:
         """Each cell's final features."""
         tokens, suspicion = draft.tokens, draft.suspicion.detach()
         cells = self.within(draft.cells, suspicion, draft.seams, [2 * side for side in tokens.shape[2:]])
@@ -56,25 +56,25 @@ class FusionHead(nn.Module):
         self.deepen = unit(32, 32, 2, 2)
         self.enter = unit(32 + CHANNELS, width, 1)
         self.local = Dilated(width, (1, 2))
-        self.first_comparison = AgainstPartner(width)
+        self.first_comparison = MatchDifference(width)
         self.tokens = nn.Linear(feature_width, context_width)
         self.lift = unit(width, context_width, 1)
         self.context = nn.Sequential(Attention(context_width), Attention(context_width))
         self.lower = unit(context_width, width, 1)
         self.fuse = Dilated(width, (1, 4))
-        self.second_comparison = AgainstPartner(width)
+        self.second_comparison = MatchDifference(width)
         self.settle = Dilated(width, (2, 1))
         self.draft = nn.Conv2d(width, 1, 1)
         self.seams = nn.Sequential(unit(width, 16), nn.Conv2d(16, 1, 1))
-        self.review = Review(width, context_width)
+        self.review = Refinement(width, context_width)
         self.judge = nn.Conv2d(width, 2 + 16, 1)
         self.detail = nn.Conv2d(32, 16, 1)
         self.sharpen = nn.Sequential(nn.ReLU(), unit(16, 16), nn.Conv2d(16, 4, 3, padding=1))
         for layer, prior in ((self.draft, -2), (self.judge, -2), (self.seams[1], -4)):
             nn.init.constant_(layer.get_parameter("bias")[:1], prior)
 
-    def forward(self, grain: Tensor, traces: Tensor, partner: Tensor, features: Tensor) -> Draft:
-        """Takes `runtime.fusion.inputs.head_inputs`, batched; all-zero `features` stand for none."""
+    def forward(self, grain: Tensor, traces: Tensor, partner: Tensor, features: Tensor) -> Coarse:
+        """Takes `detectors.fusion.inputs.head_inputs`, batched; all-zero `features` stand for none."""
         fine = self.stem(grain.permute(0, 3, 1, 2).float() / 127)
         cells = self.enter(torch.cat([self.deepen(fine), traces.permute(0, 3, 1, 2).to(fine.dtype)], 1))
         cells = self.first_comparison(self.local(cells), partner)
@@ -82,9 +82,9 @@ class FusionHead(nn.Module):
         tokens = self.context(tokens + self.lift(to_tokens(cells, tokens)))
         cells = self.fuse(cells + resize(self.lower(tokens), cells))
         cells = self.settle(self.second_comparison(cells, partner))
-        return Draft(cells, tokens, fine, self.draft(cells).float(), self.seams(cells).float())
+        return Coarse(cells, tokens, fine, self.draft(cells).float(), self.seams(cells).float())
 
-    def conclude(self, draft: Draft, traces: Tensor, partner: Tensor) -> tuple[Tensor, Tensor]:
+    def conclude(self, draft: Coarse, traces: Tensor, partner: Tensor) -> tuple[Tensor, Tensor]:
         """The logits (B, 1, H/2, W/2) that a pixel is edited, and the `evidence` logits (B, 1, H/8, W/8), whose peak
         says how sure the edit is.
         """
@@ -112,4 +112,4 @@ class Conclusion(nn.Module):
         traces: Tensor,
         partner: Tensor,
     ) -> tuple[Tensor, Tensor]:
-        return self.head.conclude(Draft(cells, tokens, fine, suspicion, seams), traces, partner)
+        return self.head.conclude(Coarse(cells, tokens, fine, suspicion, seams), traces, partner)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tamperlens.errors import UsageError
+from tamperlens.errors import TamperlensError, UsageError
 from tamperlens.runtime.card import Card
 from tamperlens.runtime.train_extra import require_train_extra
 from tamperlens.runtime.user_cache import user_cache
@@ -16,7 +16,6 @@ from tamperlens.runtime.user_cache import user_cache
 SAM_VARIABLE = "TAMPERLENS_SAM"
 GRAPH_VERSION = 1
 """Raise it when the same folder would build a different graph."""
-_BUILDER = "tamperlens.training.easa_build"
 
 
 def cached_graph(folder: Path, card: Card) -> Path:
@@ -44,8 +43,17 @@ def _build(folder: Path, card: Card, graph: Path) -> None:
         "which is a download of about 375 MB unless it is cached. No photo is sent.",
         file=sys.stderr,
     )
-    command = [sys.executable, "-P", "-m", _BUILDER, str(folder), str(graph)]
+    command = [sys.executable, "-P", "-m", __name__, str(folder), str(graph)]
     finished = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
     if finished.returncode:
         cause = finished.stderr.strip().rpartition("\n")[2] or "the build was killed, perhaps for lack of memory."
         raise UsageError(f"EASA's graph could not be built: {cause}")
+
+
+if __name__ == "__main__":  # the process that `_build` starts
+    from tamperlens.detectors.easa.build import build
+
+    try:
+        build(Path(sys.argv[1]), Path(sys.argv[2]))
+    except TamperlensError as error:
+        sys.exit(str(error))

@@ -16,14 +16,14 @@ import torch
 from filelock import FileLock
 from torch import Tensor
 
+from tamperlens.detectors.fusion.backbone import DEPTHS, Backbone
+from tamperlens.detectors.fusion.graphs import COARSE_FILE, REFINE_FILE, HeadOutput
+from tamperlens.detectors.fusion.inputs import BACKBONE_FILE, PATCH, BackboneRunner, head_inputs
+from tamperlens.detectors.fusion.loss import fusion_losses
+from tamperlens.detectors.fusion.network import Coarse, Conclusion, FusionHead
 from tamperlens.errors import UsageError
-from tamperlens.networks.fusion.backbone import DEPTHS, Backbone
-from tamperlens.networks.fusion.head import Conclusion, Draft, FusionHead
-from tamperlens.networks.fusion.loss import fusion_losses
 from tamperlens.photo import Photo
 from tamperlens.runtime.card import checksum, model_folder
-from tamperlens.runtime.fusion.head import DRAFT_FILE, REVIEW_FILE, Opinion
-from tamperlens.runtime.fusion.inputs import BACKBONE_FILE, PATCH, BackboneRunner, head_inputs
 from tamperlens.runtime.user_cache import user_cache
 from tamperlens.traces import maps
 from tamperlens.traces.cells import CELL, pad_to, pool
@@ -123,8 +123,8 @@ class FusionTask(Task):
             for photo in photos
         ]
         for file, module, (example, other), outputs in (
-            (DRAFT_FILE, self.head, photos, Draft._fields),
-            (REVIEW_FILE, Conclusion(self.head), drafts, Opinion._fields),
+            (COARSE_FILE, self.head, photos, Coarse._fields),
+            (REFINE_FILE, Conclusion(self.head), drafts, HeadOutput._fields),
         ):
             export_onnx(module, example, outputs, folder / file, _AXES)
             check_onnx(module, other, folder / file)
@@ -132,7 +132,7 @@ class FusionTask(Task):
         traces = {"traces": list(maps.NAMES), "traces_version": maps.VERSION}
         return traces | {"tokens": self.settings.tokens, "boldness": self.settings.boldness}
 
-    def _drafted(self, batch: Batch) -> tuple[Draft, Tensor, Tensor]:
+    def _drafted(self, batch: Batch) -> tuple[Coarse, Tensor, Tensor]:
         return self.head(*(batch[name] for name in _INPUTS)), batch["traces"], batch["partner"]
 
     def _random_batch(self, height: int, width: int) -> Batch:

@@ -1,1 +1,0 @@
-"""Runs the default model: traces, a backbone on a view, and the head that fuses them."""

@@ -1,1 +1,0 @@
-"""What each architecture gives the trainer and the exporter."""
