@@ -10,12 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
-from typing import TypeVar
 
 from tamperlens.errors import TamperlensError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 
@@ -25,7 +21,7 @@ def cores() -> int:
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     try:
         quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-    except (OSError, ValueError):  # no cgroup, or a quota of "max"
+    except OSError, ValueError:  # no cgroup, or a quota of "max"
         return count
     return max(1, min(count, round(quota / period)))
 
@@ -49,7 +45,7 @@ def _start(initializer: bytes) -> None:
         call()
 
 
-def map_in_processes(
+def map_in_processes[Item, Result](
     function: Callable[[Item], Result],
     items: Iterable[Item],
     workers: int | None,

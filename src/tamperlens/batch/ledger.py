@@ -26,7 +26,7 @@ JOURNAL_FORMAT = 1
 
 
 @contextmanager
-def open_ledger(folder: Path, key: str) -> Iterator["Ledger"]:
+def open_ledger(folder: Path, key: str) -> Iterator[Ledger]:
     """Hold the folder for this run alone. The system drops the lock when the process ends, however it ends."""
     try:
         folder.mkdir(parents=True, exist_ok=True)

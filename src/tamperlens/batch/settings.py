@@ -34,7 +34,7 @@ class Settings:
         device: str = "cpu",
         pictures: bool = False,
         timeout: float | None = None,
-    ) -> "Settings":
+    ) -> Settings:
         folder = model_folder(model)
         card = Card.load(folder)
         anchors = load_trust_list(trust_list) if trust_list else None

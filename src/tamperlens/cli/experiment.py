@@ -27,8 +27,8 @@ Seed = Annotated[int, typer.Option(min=0, help="The same seed makes the same ran
 
 
 def contenders(
-    models: list[str] | None, predictions: list[Path] | None, datasets: Sequence["Dataset"], rate: float, device: str
-) -> list["Contender"]:
+    models: list[str] | None, predictions: list[Path] | None, datasets: Sequence[Dataset], rate: float, device: str
+) -> list[Contender]:
     from tamperlens.evaluation.contenders import FolderContender, ModelContender
 
     names = dict.fromkeys(models or ([] if predictions else ["default"]))
@@ -44,7 +44,7 @@ def writing(path: Path) -> Iterator[None]:
         raise TamperlensError(f"{path} cannot be written: {error.strerror or error}.") from error
 
 
-def prepare_output(path: Path, suffixes: Sequence[str], inputs: Sequence["Dataset"]) -> None:
+def prepare_output(path: Path, suffixes: Sequence[str], inputs: Sequence[Dataset]) -> None:
     """Find out before the long run, not after it, whether its result can be saved."""
     if path.suffix.lower() not in suffixes or path.is_dir():
         raise UsageError(f"{path} must be a file whose name ends in {' or '.join(suffixes)}.")

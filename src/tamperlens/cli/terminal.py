@@ -3,11 +3,9 @@
 import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
 
 from rich.console import Console
 
-Item = TypeVar("Item")
 _NAMED = 12
 
 # Markup is off, so that a file named `[red].jpg` prints as it is. For colour, pass `style=` or a `rich.text.Text`.
@@ -33,7 +31,7 @@ def print_list(heading: str, lines: Sequence[str], rest: str = "", everything: b
         console.print("\n".join(f"  {plain(line)}" for line in (*lines[:shown], *more)), soft_wrap=True)
 
 
-def progress(items: Iterable[Item], total: int | None = None, description: str = "") -> Iterator[Item]:
+def progress[Item](items: Iterable[Item], total: int | None = None, description: str = "") -> Iterator[Item]:
     """Yield `items`, with a bar, a rate and the time left on stderr if that is a terminal."""
     if not messages.is_terminal:
         yield from items

@@ -42,7 +42,7 @@ class Dataset:
 
         return sorted(self.samples, key=lot)
 
-    def subsample(self, limit: int | None, seed: int = 0) -> "Dataset":
+    def subsample(self, limit: int | None, seed: int = 0) -> Dataset:
         """At most `limit` samples, forged and authentic in the set's proportions."""
         if limit is None or limit >= len(self.samples):
             return self

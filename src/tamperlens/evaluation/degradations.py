@@ -36,7 +36,7 @@ class Degradation:
     steps: tuple[tuple[str, float], ...] = ()
 
     @classmethod
-    def parse(cls, text: str) -> "Degradation":
+    def parse(cls, text: str) -> Degradation:
         return cls(() if text.strip().lower() == "none" else tuple(map(_parse_step, text.split(","))))
 
     def __str__(self) -> str:
@@ -57,7 +57,7 @@ def _parse_step(text: str) -> tuple[str, float]:
     name, _, number = (part.strip() for part in text.lower().partition("="))
     try:
         step, amount = STEPS[name], float(number)
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise UsageError(
             f"Cannot read the degradation {text!r}: write steps such as resize=0.8,jpeg=75, from {', '.join(STEPS)}."
         ) from None

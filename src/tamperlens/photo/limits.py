@@ -38,7 +38,7 @@ def named_faults(kind: str) -> Iterator[None]:
     """Turn whatever a decoding library raises on a broken file, which can be of any type, into our own error."""
     try:
         yield
-    except (TamperlensError, MemoryError):
+    except TamperlensError, MemoryError:
         raise
     except ImportError as error:
         raise TamperlensError(f"Reading this {kind} file needs {error.name}, which is not installed.") from error

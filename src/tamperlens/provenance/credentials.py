@@ -80,7 +80,7 @@ def read_credentials(data: bytes, trust_anchors: str | None) -> Credentials:
 
 
 @lru_cache(maxsize=4)
-def _offline_context(trust_anchors: str | None) -> "c2pa.Context":
+def _offline_context(trust_anchors: str | None) -> c2pa.Context:
     """By default the library fetches remote manifests. It ignores a misspelt key, so a test watches a mock server."""
     import c2pa
 

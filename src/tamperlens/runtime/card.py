@@ -34,7 +34,7 @@ class Card:
         draft.replace(folder / "card.json")
 
     @classmethod
-    def load(cls, folder: Path) -> "Card":
+    def load(cls, folder: Path) -> Card:
         try:
             fields = json.loads((folder / "card.json").read_bytes())
             if fields["format_version"] > FORMAT_VERSION:

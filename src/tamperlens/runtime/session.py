@@ -17,7 +17,7 @@ def disable_telemetry() -> None:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
-def open_session(graph: Path | bytes, threads: int, device: str = "cpu") -> "InferenceSession":
+def open_session(graph: Path | bytes, threads: int, device: str = "cpu") -> InferenceSession:
     disable_telemetry()
     import onnxruntime
 

@@ -26,11 +26,11 @@ class Traces:
     partner: np.ndarray
     """float32 (2, rows, columns): each cell's partner as x and y, in cells; itself where it has none."""
 
-    def window(self, rows: slice, columns: slice) -> "Traces":
+    def window(self, rows: slice, columns: slice) -> Traces:
         corner = np.array([columns.start, rows.start], np.float32)[:, None, None]
         return Traces(self.maps[:, rows, columns], self.partner[:, rows, columns] - corner)
 
-    def shrunk_to(self, small: np.ndarray) -> "Traces":
+    def shrunk_to(self, small: np.ndarray) -> Traces:
         """The traces of a shrunken copy of the photo. It keeps the JPEG history, which shrinking would erase."""
         size = cell_shape(small.shape)[::-1]
         history = [cv2.resize(layer, size, interpolation=cv2.INTER_AREA) for layer in self.maps[JPEG]]

@@ -38,7 +38,7 @@ class Checkpoint:
         draft.replace(path)
 
     @classmethod
-    def load(cls, path: Path) -> "Checkpoint":
+    def load(cls, path: Path) -> Checkpoint:
         try:
             fields = torch.load(path, map_location="cpu", weights_only=True)
             if fields["format_version"] > FORMAT_VERSION:

@@ -118,7 +118,7 @@ def _cached_size(file: Path) -> tuple[int, ...] | None:
     try:
         with safe_open(file, "np") as entry:
             return tuple(json.loads(entry.metadata()["size"]))
-    except (OSError, SafetensorError):
+    except OSError, SafetensorError:
         return None
 
 
@@ -126,7 +126,7 @@ def _stored_size(item: Item) -> tuple[int, ...]:
     try:
         with Image.open(item.sample.image, formats=("JPEG", "PNG")) as header:
             return header.height, header.width
-    except (OSError, Image.DecompressionBombError):  # in other formats, only the decoder knows how the pixels lie
+    except OSError, Image.DecompressionBombError:  # in other formats, only the decoder knows how the pixels lie
         return item.load()[1].shape
 
 

@@ -25,7 +25,7 @@ class Motion:
     def apply(self, points: np.ndarray) -> np.ndarray:
         return points @ self.affine[:, :2].T + self.affine[:, 2]
 
-    def inverse(self) -> "Motion":
+    def inverse(self) -> Motion:
         return Motion(cv2.invertAffineTransform(self.affine), self.apply(self.points))
 
 
