@@ -178,7 +178,7 @@ def test_first_use_builds_the_graph_once_and_later_uses_need_no_sam(train_easa, 
     assert 0 == prediction.layers["edges"].min() < prediction.layers["edges"].max() < 1
 
     script = "import sys; from tamperlens.detectors.model import Model; Model(sys.argv[1]);"
-        "assert 'torch' not in sys.modules"
+    script += "assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", script, folder], env=os.environ | {"TAMPERLENS_SAM": "gone"}, check=True)
 
 
