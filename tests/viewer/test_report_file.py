@@ -61,8 +61,10 @@ def test_it_records_the_file_and_the_settings_and_nothing_private(report, make_p
 
 def test_a_wrong_call_or_a_bad_file_loses_nothing(report, make_photo, tmp_path):
     photo, earlier = tmp_path / "a.jpg", tmp_path / "a.html"
+    photo.write_bytes(make_photo())
+    report(photo, "--out", earlier)
     photo.write_bytes(make_photo()[:2000])
-    earlier.write_text("earlier")
+    page = earlier.read_bytes()
     with pytest.raises(UsageError, match=r"\.html"):
         report(photo, "--out", photo)
     with pytest.raises(TamperlensError, match="cut off"):
@@ -72,7 +74,7 @@ def test_a_wrong_call_or_a_bad_file_loses_nothing(report, make_photo, tmp_path):
     photo.write_bytes(make_photo())
     with pytest.raises(TamperlensError, match="cannot be written"):
         report(photo, "--out", earlier / "inside.html")
-    assert earlier.read_text() == "earlier"
+    assert earlier.read_bytes() == page
     assert set(tmp_path.iterdir()) == {photo, earlier}
 
 

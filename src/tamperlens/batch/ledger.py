@@ -16,9 +16,10 @@ from filelock import FileLock, Timeout
 
 from tamperlens.batch import jsonl
 from tamperlens.batch.inputs import Task
-from tamperlens.batch.output import JOURNAL, PICTURE_FOLDERS, RESULTS, Record, picture_paths, writing
+from tamperlens.batch.output import JOURNAL, PICTURE_FOLDERS, RESULTS, Record, picture_paths
 from tamperlens.batch.scanner import Outcome
 from tamperlens.errors import UsageError
+from tamperlens.outputs import writing
 from tamperlens.results import SCHEMA
 from tamperlens.runtime.card import checksum
 

@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -48,14 +47,3 @@ def read_results(folder: Path) -> Iterator[Record]:
                 yield record
     except OSError as error:
         raise TamperlensError(f"{file} cannot be read: {error.strerror}.") from error
-
-
-@contextmanager
-def writing(target: Path) -> Iterator[None]:
-    """Name the cause when a disk is full or a folder is closed to us."""
-    try:
-        yield
-    except OSError as error:
-        raise TamperlensError(
-            f"Cannot write to {target}: {error.strerror}. Mend that, then run the same command again."
-        ) from error

@@ -3,17 +3,18 @@
 import csv
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from uuid import uuid4
 
-from tamperlens.batch.output import Record, writing
-from tamperlens.errors import UsageError
+from tamperlens.batch.output import Record
+from tamperlens.outputs import replacing
 
 COLUMNS = (
     *("path", "page", "part", "status", "verdict", "score", "regions", "boxes", "width", "height"),
     *("c2pa", "reason", "notes", "error", "model", "sha256"),
 )
+SIGNATURE = rb"\A\xef\xbb\xbfpath,page(,(%b))+\r\n" % "|".join(COLUMNS).encode()
+"""The header of an earlier table. One to which someone has added a column is theirs."""
 
 # Where the list separator is a semicolon, a spreadsheet splits there and not at our commas and quotes.
 _FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[\s\"]*[=+\-@＝＋－＠])|^(?=[\t\r\n'])")
@@ -36,30 +37,10 @@ def _cells(record: Record) -> list[object]:
 
 
 @contextmanager
-def spreadsheet(path: Path) -> Iterator[Callable[[Record], None]]:
+def spreadsheet(path: Path) -> Iterator[Callable[[Record], object]]:
     """Gives the call that adds a row. The table takes the place of an earlier one only when it is complete."""
-    if path.is_dir():
-        raise UsageError(f"{path} is a folder: --csv needs the name of a file.")
-    draft = path.with_name(f".{uuid4().hex}.part")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # Excel reads UTF-8 only after a byte-order mark.
-        file = draft.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="")
-    except OSError as error:
-        raise UsageError(f"{path} cannot be written: {error.strerror}.") from error
-    table = csv.writer(file)
-
-    def add(record: Record) -> None:
-        with writing(path):
-            table.writerow(_cells(record))
-
-    try:
+    # Excel reads UTF-8 only after a byte-order mark.
+    with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+        table = csv.writer(file)
         table.writerow(COLUMNS)
-        yield add
-        with writing(path):
-            file.close()
-            draft.replace(path)
-    finally:
-        with suppress(OSError):
-            file.close()
-        draft.unlink(missing_ok=True)
+        yield lambda record: table.writerow(_cells(record))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tamperlens.cli import experiment, options
+from tamperlens.cli import options
 
 
 def calibrate(
@@ -24,17 +24,18 @@ def calibrate(
     from tamperlens.cli.terminal import console, plain, print_list, progress
     from tamperlens.datasets.readers import read_authentic
     from tamperlens.evaluation.calibrate import calibration, destination, save_calibrated, score_photos
+    from tamperlens.outputs import check_output, writing
     from tamperlens.runtime.calibration import lowest_rate, rank, thresholds
 
     target = destination(model, out)
     paths = sorted({sample.image for folder in folders for sample in read_authentic(folder).samples})
     rank(len(paths), false_alarm_rate)
-    experiment.prepare_output(target / "card.json", (".json",), ())
+    check_output(target / "card.json", b'"format_version"')
 
     photos = list(progress(score_photos(model, paths, workers, device), len(paths), "Scoring"))
     print_list("Photos left out", [f"{photo.path}: {photo.problem}" for photo in photos if photo.problem])
     found = calibration(photos, false_alarm_rate, description)
-    with experiment.writing(target):
+    with writing(target):
         card = save_calibrated(model, target, found)
 
     lower, upper = thresholds(card, false_alarm_rate)

@@ -31,11 +31,12 @@ def compare(
     from tamperlens.errors import TamperlensError, UsageError
     from tamperlens.evaluation.degradations import Degradation
     from tamperlens.evaluation.scoring import score_samples
-    from tamperlens.evaluation.sheet import Cell, draw_sheet, sheet_row
+    from tamperlens.evaluation.sheet import SIGNATURE, Cell, draw_sheet, save_sheet, sheet_row
+    from tamperlens.outputs import check_output
 
     whole = [read_dataset(path) for path in datasets]
     contenders = experiment.contenders(model, predictions, whole, false_alarm_rate, device)
-    experiment.prepare_output(out, (".png", ".jpg"), whole)
+    check_output(out, SIGNATURE.encode(), experiment.files_of(whole), (".png", ".jpg"))
     drawn: list[list[Cell]] = []
     skipped = []
     for dataset in [read_dataset(path, split) for path in datasets] if split else whole:
@@ -57,6 +58,5 @@ def compare(
     print_list("Passed over", skipped)
     if not drawn:
         raise TamperlensError("There is no forgery with a usable mask to show.")
-    with experiment.writing(out):
-        draw_sheet([contender.name for contender in contenders], drawn).save(out)
+    save_sheet(draw_sheet([contender.name for contender in contenders], drawn), out)
     console.print(plain(f"Wrote {out}."), soft_wrap=True)

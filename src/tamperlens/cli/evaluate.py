@@ -7,6 +7,9 @@ import typer
 
 from tamperlens.cli import experiment, options
 
+_JSON_SIGNATURE = rb'\A\{\s*"schema": \d+,\s*"settings": \{\s*"split"'
+_PLOT_SIGNATURE = "Tamperlens robustness plot"
+
 
 def evaluate(
     datasets: Annotated[
@@ -43,6 +46,7 @@ def evaluate(
     from tamperlens.datasets.readers import read_authentic, read_dataset
     from tamperlens.errors import UsageError
     from tamperlens.evaluation import degradations, report
+    from tamperlens.outputs import check_output, replacing
 
     if not (datasets or authentic):
         raise UsageError("Name a data set, or a folder of untouched photos after --authentic.")
@@ -56,9 +60,9 @@ def evaluate(
     contenders = experiment.contenders(model, predictions, whole, false_alarm_rate, device)
     to_stdout = json_path == Path("-")
     if json_path and not to_stdout:
-        experiment.prepare_output(json_path, (".json",), whole)
+        check_output(json_path, _JSON_SIGNATURE, experiment.files_of(whole), (".json",))
     if plot:
-        experiment.prepare_output(plot, (".png", ".svg", ".pdf"), whole)
+        check_output(plot, _PLOT_SIGNATURE.encode(), experiment.files_of(whole), experiment.PLOT_SUFFIXES)
 
     results = report.evaluate(
         [dataset.subsample(limit, seed) for dataset in chosen],
@@ -71,13 +75,12 @@ def evaluate(
     text = json.dumps({"schema": results["schema"], "settings": settings} | results, indent=1)
     # Files first: a pipe that closes early must not lose the run.
     if json_path and not to_stdout:
-        with experiment.writing(json_path):
-            json_path.write_text(text + "\n", encoding="utf-8")
+        with replacing(json_path) as draft:
+            draft.write_text(text + "\n", encoding="utf-8")
     if plot:
-        from tamperlens.evaluation.robustness_plot import plot_robustness
+        from tamperlens.evaluation.robustness_plot import robustness_figure
 
-        with experiment.writing(plot):
-            plot_robustness(results["results"], plot)
+        experiment.save_plot(robustness_figure(results["results"]), plot, _PLOT_SIGNATURE)
     if to_stdout:
         print(text)
     else:

@@ -1,18 +1,18 @@
-"""What the verbs that read data sets share: options, contenders and output files."""
+"""What the verbs that read data sets share: options, contenders input files and plots."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tamperlens.errors import TamperlensError, UsageError
-
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from tamperlens.datasets.dataset import Dataset
     from tamperlens.evaluation.contenders import Contender
+
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 Models = Annotated[
     list[str] | None,
@@ -36,21 +36,16 @@ def contenders(
     return [*(ModelContender(name, rate, device) for name in names), *(FolderContender(f, datasets) for f in folders)]
 
 
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise TamperlensError(f"{path} cannot be written: {error.strerror or error}.") from error
+def save_plot(figure: Figure, path: Path, signature: str) -> None:
+    """`signature` goes into the file's metadata, where `check_output` finds it."""
+    from tamperlens.outputs import replacing
+
+    with replacing(path) as draft:
+        figure.savefig(draft, metadata={"Creator": signature})
 
 
-def prepare_output(path: Path, suffixes: Sequence[str], inputs: Sequence[Dataset]) -> None:
-    """Find out before the long run, not after it, whether its result can be saved."""
-    if path.suffix.lower() not in suffixes or path.is_dir():
-        raise UsageError(f"{path} must be a file whose name ends in {' or '.join(suffixes)}.")
-    files = (file for dataset in inputs for s in dataset.samples for file in (s.image, s.mask, s.source_mask) if file)
-    if path.exists() and any(file.name == path.name and file.resolve() == path.resolve() for file in files):
-        raise UsageError(f"{path} belongs to the data set, and will not be overwritten.")
-    with writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path.parent).close()
+def files_of(datasets: Sequence[Dataset]) -> Iterator[Path]:
+    for dataset in datasets:
+        yield from dataset.orphans
+        for sample in dataset.samples:
+            yield from filter(None, (sample.image, sample.mask, sample.source_mask))

@@ -9,6 +9,8 @@ import typer
 from tamperlens.cli import experiment
 from tamperlens.errors import TamperlensError
 
+_SIGNATURE = "Tamperlens feature plot"
+
 
 def plot_features(
     data: Annotated[Path, typer.Argument(help="A labelled set: an index CSV or a folder.")],
@@ -24,11 +26,13 @@ def plot_features(
 
     from tamperlens.cli.terminal import console, messages, plain, progress
     from tamperlens.datasets.readers import read_dataset
+    from tamperlens.outputs import check_output
     from tamperlens.runtime.session import disable_telemetry
     from tamperlens.runtime.train_extra import require_train_extra
 
     dataset = read_dataset(data, split)
-    experiment.prepare_output(out, (".png", ".svg", ".pdf"), [read_dataset(data) if split else dataset])
+    inputs = experiment.files_of([read_dataset(data) if split else dataset])
+    check_output(out, _SIGNATURE.encode(), inputs, experiment.PLOT_SUFFIXES)
     forgeries = [sample for sample in dataset.samples if sample.forged and sample.mask]
     dataset = replace(dataset, samples=forgeries).subsample(limit, seed)
     require_train_extra("The feature plot")
@@ -50,6 +54,5 @@ def plot_features(
     }
     count = min(len(points.tampered) for points in panels.values())
     caption = f"{plain(dataset.name)}, {count} forgeries; {'t-SNE' if method == 'tsne' else 'PCA'} of class means"
-    with experiment.writing(out):
-        draw(panels, caption).savefig(out)
+    experiment.save_plot(draw(panels, caption), out, _SIGNATURE)
     console.print(plain(f"Wrote {out} ({count} forgeries)."), soft_wrap=True)

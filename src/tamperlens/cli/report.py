@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from tamperlens.cli import options
-from tamperlens.errors import UsageError
 
 
 def report(
@@ -27,12 +26,12 @@ def report(
 ) -> None:
     """Write one offline HTML page for a photo, or a triage gallery for a scan."""
     from tamperlens.cli.terminal import console, plain
-    from tamperlens.viewer.pages import save_page
+    from tamperlens.outputs import check_output
+    from tamperlens.viewer.pages import SIGNATURE, save_page
 
     place = (f"-p{page}" if page else "") + (f"-{part}" if part else "")
     out = out or (path / "gallery.html" if path.is_dir() else Path(f"{path.name}{place}.report.html"))
-    if out.suffix.lower() not in (".html", ".htm") or out.resolve() == path.resolve():
-        raise UsageError(f"--out must name an .html file other than the input, not {plain(out)}.")
+    check_output(out, SIGNATURE, [path], (".html", ".htm"))
 
     if path.is_dir():
         from tamperlens.viewer.gallery import render_gallery

@@ -38,9 +38,10 @@ def scan(
     from tamperlens.batch.output import RESULTS
     from tamperlens.batch.run import Scan
     from tamperlens.batch.settings import Settings
-    from tamperlens.batch.spreadsheet import spreadsheet
+    from tamperlens.batch.spreadsheet import SIGNATURE, spreadsheet
     from tamperlens.cli.scan_table import HEADER, describe, summary
     from tamperlens.cli.terminal import console, messages, plain, progress
+    from tamperlens.outputs import check_output
 
     if timeout is not None and not timeout > 0:
         raise UsageError("--timeout must be more than 0 seconds.")
@@ -49,9 +50,10 @@ def scan(
     started = time.monotonic()
     settings = Settings.resolve(model, false_alarm_rate, trust_list, device, out is not None, timeout)
     job = Scan(paths, settings, out, workers, scheduler)
-    taken = [*(task.location for task in job.tasks), *([os.path.realpath(out / RESULTS)] if out else [])]
-    if csv and os.path.realpath(csv) in taken:
-        raise UsageError(f"--csv would overwrite {csv}, which this scan reads or writes: choose another name.")
+    if csv:
+        if out and os.path.realpath(csv) == os.path.realpath(out / RESULTS):
+            raise UsageError(f"--csv would overwrite {csv}, which this scan writes: choose another name.")
+        check_output(csv, SIGNATURE, (task.location for task in job.tasks))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name may not fit the terminal's encoding
     # On one screen, rows must go through the console that draws the progress bar, or the two would tangle.

@@ -25,6 +25,7 @@ def split(
     from tamperlens.datasets.readers import read_dataset
     from tamperlens.datasets.splits import assign_splits, find_leaks
     from tamperlens.errors import UsageError
+    from tamperlens.outputs import check_output
     from tamperlens.parallel import map_in_processes
 
     if check == (out is not None):
@@ -38,7 +39,7 @@ def split(
     if out is not None:
         if out.exists():
             raise UsageError(f"{out} exists, and may define earlier results: choose another name, or delete it.")
-        experiment.prepare_output(out, (".csv",), ())
+        check_output(out, rb"\Aimage,mask,", suffixes=(".csv",))
 
     duplicates, unread = [], []
     if content:
@@ -51,8 +52,7 @@ def split(
     if out is not None:
         shares = {"train": round(1 - val - test, 9), "val": val, "test": test}
         samples = assign_splits(samples, shares, seed, duplicates)
-        with experiment.writing(out):
-            write_index(out, samples)
+        write_index(out, samples)
 
     for name in sorted({sample.split for sample in samples if sample.split}):
         labels = [sample.forged for sample in samples if sample.split == name]

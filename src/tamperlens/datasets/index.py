@@ -8,6 +8,7 @@ from pathlib import Path
 from tamperlens.datasets.masks import COLOURS
 from tamperlens.datasets.sample import Sample
 from tamperlens.errors import UsageError
+from tamperlens.outputs import replacing
 from tamperlens.textfiles import read_table, written_path
 
 _LABELS = dict.fromkeys(("1", "1.0", "true", "yes", "forged", "tampered", "fake"), True) | dict.fromkeys(
@@ -74,7 +75,7 @@ def write_index(path: Path, samples: Iterable[Sample]) -> None:
         name = Path(os.path.relpath(file.parent.resolve() / file.name, base)).as_posix() if file else ""
         return _inert(name, "./")
 
-    with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(_COLUMNS)
         for s in samples:

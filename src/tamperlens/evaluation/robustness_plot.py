@@ -1,6 +1,5 @@
 """Plots a robustness sweep. Needs the extra `plots`."""
 
-from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -16,7 +15,7 @@ def robustness_figure(results: list[dict[str, Any]]) -> Figure:
     for result in results:
         lines.setdefault((result["dataset"], result["model"]), {})[result["degradation"]] = result["metrics"]
     panels = [key for key in _PANELS if any(result["metrics"][key] for result in results)] or ["pixel_f1"]
-    figure = Figure((2.7 * len(STEPS), 2.3 * len(panels) + 0.6), layout="constrained")
+    figure = Figure((2.7 * len(STEPS), 2.3 * len(panels) + 0.6), dpi=120, layout="constrained")
     grid = figure.subplots(len(panels), len(STEPS), sharex="col", sharey="row", squeeze=False)
     handles = {}
     for key, row in zip(panels, grid, strict=True):
@@ -42,7 +41,3 @@ def robustness_figure(results: list[dict[str, Any]]) -> Figure:
     for text in legend.get_texts():
         text.set_parse_math(False)  # a `$` in a folder's name is not a formula
     return figure
-
-
-def plot_robustness(results: list[dict[str, Any]], path: Path) -> None:
-    robustness_figure(results).savefig(path, dpi=120)

@@ -2,9 +2,11 @@
 
 import textwrap
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL.PngImagePlugin import PngInfo
 
 from tamperlens.datasets.dataset import Dataset
 from tamperlens.datasets.sample import Sample
@@ -12,8 +14,12 @@ from tamperlens.errors import TamperlensError, UsageError
 from tamperlens.evaluation.contenders import Contender
 from tamperlens.evaluation.metrics import THRESHOLD, overlap
 from tamperlens.evaluation.scoring import at_size, read_truth
+from tamperlens.outputs import replacing
 from tamperlens.overlay import overlay
 from tamperlens.photo import load_photo
+
+SIGNATURE = "Tamperlens comparison sheet"
+"""In the file's metadata, to tell an earlier sheet from a photo."""
 
 _WIDTH, _HEIGHT, _CAPTION, _GAP = 320, 240, 22, 8
 Cell = tuple[np.ndarray | None, str]
@@ -74,6 +80,13 @@ def draw_sheet(names: Sequence[str], rows: Sequence[Sequence[Cell]]) -> Image.Im
             sheet.paste(Image.fromarray(picture), (x + (_WIDTH - width) // 2, y + _HEIGHT - height))
             write(caption, x, y + _HEIGHT + 3)
     return sheet
+
+
+def save_sheet(sheet: Image.Image, path: Path) -> None:
+    text = PngInfo()
+    text.add_text("Software", SIGNATURE)
+    with replacing(path) as draft:
+        sheet.save(draft, pnginfo=text, comment=SIGNATURE)  # PNG takes the first, JPEG the second
 
 
 def _fitted(picture: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tamperlens.errors import UsageError
+from tamperlens.outputs import replacing
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parents[1] / "weights"
@@ -29,9 +30,8 @@ class Card:
     format_version: int = FORMAT_VERSION
 
     def save(self, folder: Path) -> None:
-        draft = folder / "card.json.part"
-        draft.write_text(json.dumps(asdict(self), indent=1) + "\n", encoding="utf-8")
-        draft.replace(folder / "card.json")
+        with replacing(folder / "card.json") as draft:
+            draft.write_text(json.dumps(asdict(self), indent=1) + "\n", encoding="utf-8")
 
     @classmethod
     def load(cls, folder: Path) -> Card:

@@ -1,6 +1,5 @@
 """A run's saved state: `last.pt` to resume from, and `best.pt`, the best on the validation photos."""
 
-import os
 import pickle
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 import torch
 
 from tamperlens.errors import UsageError
+from tamperlens.outputs import replacing
 from tamperlens.training.recipe import Recipe
 from tamperlens.training.trained_parts import State
 
@@ -30,12 +30,8 @@ class Checkpoint:
     format_version: int = FORMAT_VERSION
 
     def save(self, path: Path) -> None:
-        draft = path.with_suffix(".part")
-        with draft.open("wb") as file:
+        with replacing(path) as draft, draft.open("wb") as file:
             torch.save(vars(self), file)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
 
     @classmethod
     def load(cls, path: Path) -> Checkpoint:

@@ -18,6 +18,7 @@ from safetensors.numpy import load_file
 from safetensors.numpy import save as serialise
 
 from tamperlens.errors import TamperlensError
+from tamperlens.outputs import replacing
 from tamperlens.parallel import cores, map_in_processes
 from tamperlens.runtime.user_cache import user_cache
 from tamperlens.training.recipe import Recipe
@@ -107,9 +108,8 @@ def _prepare(index: int) -> str | None:
     if task is not None:
         with torch.no_grad():
             example = {name: np.asarray(array, order="C") for name, array in task.prepare(photo, mask).items()}
-        draft = files[index].with_suffix(f".{os.getpid()}.part")
-        draft.write_bytes(serialise(example, {"size": json.dumps(mask.shape)}))
-        draft.replace(files[index])
+        with replacing(files[index]) as draft:
+            draft.write_bytes(serialise(example, {"size": json.dumps(mask.shape)}))
     return None
 
 

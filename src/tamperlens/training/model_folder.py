@@ -1,10 +1,10 @@
 """Turns a run's checkpoint into a model folder with its card."""
 
-import tempfile
 from pathlib import Path, PurePath
 from typing import Any
 
 from tamperlens.errors import UsageError
+from tamperlens.outputs import scratch_folder
 from tamperlens.runtime.card import Card, checksum
 from tamperlens.training.checkpoint import Checkpoint
 from tamperlens.training.trained import load_run
@@ -16,9 +16,8 @@ def export_run(run: Path, out: Path, name: str | None = None) -> Card:
         raise UsageError(f"{out} exists already: name a new or empty folder.")
     task, checkpoint = load_run(run)
     out = out.resolve()
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".export-") as scratch:
-        draft = Path(scratch) / "model"
+    with scratch_folder(out.parent) as scratch:
+        draft = scratch / "model"
         draft.mkdir()
         task.save_trained(draft)
         inputs = task.export(draft)

@@ -10,10 +10,13 @@ import jinja2
 import numpy as np
 
 from tamperlens import __version__
-from tamperlens.errors import TamperlensError
+from tamperlens.outputs import replacing
 from tamperlens.overlay import colourise
 from tamperlens.viewer import wording
 from tamperlens.viewer.pictures import data_address
+
+SIGNATURE = rb"Tamperlens</title>\s*<link rel=\"icon\""
+"""What tells a saved page from any other file."""
 
 _HERE = Path(__file__).parent
 # Bytes that a file name could not decode, and the controls that make `gpj.exe` read as `exe.jpg`.
@@ -53,14 +56,5 @@ def render(template: str, **context: Any) -> str:
 
 
 def save_page(page: str, path: Path) -> None:
-    """A failed write leaves an earlier page at `path` whole."""
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_text(page, encoding="utf-8", errors="replace")
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise TamperlensError(f"{path} cannot be written: {error.strerror}.") from error
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8", errors="replace")

@@ -1,6 +1,5 @@
 """Builds the ONNX graph of an EASA model folder."""
 
-import tempfile
 from pathlib import Path
 
 import onnx
@@ -12,6 +11,7 @@ from tamperlens.detectors.easa.network import Easa
 from tamperlens.detectors.easa.train import EasaTask
 from tamperlens.detectors.whole_image import square_view
 from tamperlens.errors import UsageError
+from tamperlens.outputs import replacing
 from tamperlens.runtime.card import Card
 from tamperlens.training.onnx_export import check_onnx, export_onnx, quantise_matmuls
 
@@ -43,13 +43,11 @@ def build(folder: Path, target: Path) -> None:
     graph = Graph(task.network)
     example = {"image": torch.from_numpy(square_view(data.astronaut(), task.settings.size))[None]}
     outputs = ["logits"] if task.network.edge_attention is None else ["logits", "edges"]
-    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-        draft = Path(scratch) / "model.onnx"
+    with replacing(target) as draft:
         export_onnx(graph, example, outputs, draft)
         if task.settings.int8:
             quantise_matmuls(draft, draft, keep_float=_after_encoder(draft))
             check_onnx(graph, example, draft, _INT8_TOLERANCE)
-        draft.replace(target)
 
 
 def _after_encoder(path: Path) -> list[str]:

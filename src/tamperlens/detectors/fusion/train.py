@@ -2,7 +2,6 @@
 
 import hashlib
 import shutil
-import tempfile
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +21,7 @@ from tamperlens.detectors.fusion.inputs import BACKBONE_FILE, PATCH, BackboneRun
 from tamperlens.detectors.fusion.loss import fusion_losses
 from tamperlens.detectors.fusion.network import Coarse, Conclusion, FusionHead
 from tamperlens.errors import UsageError
+from tamperlens.outputs import replacing
 from tamperlens.photo import Photo
 from tamperlens.runtime.card import checksum, model_folder
 from tamperlens.runtime.user_cache import user_cache
@@ -154,10 +154,10 @@ class FusionTask(Task):
         weights = Path(source) / "model.safetensors"
         name = hashlib.sha256(f"{checksum(weights) if weights.is_file() else source} {self.settings.int8}".encode())
         graph = user_cache() / "backbones" / f"{name.hexdigest()[:24]}.onnx"
-        graph.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(graph.with_suffix(".lock")), tempfile.TemporaryDirectory(dir=graph.parent) as scratch:
+        with FileLock(graph.with_suffix(".lock")):
             if not graph.exists():
-                _build_backbone(self.settings, Path(scratch) / BACKBONE_FILE).replace(graph)
+                with replacing(graph) as draft:
+                    _build_backbone(self.settings, draft)
         return graph
 
 
@@ -187,7 +187,7 @@ def _mirrored(example: Example, axis: int) -> Example:
     return flipped | {"partner": np.flip(places, axis).ravel()[flipped["partner"]]}
 
 
-def _build_backbone(settings: FusionSettings, path: Path) -> Path:
+def _build_backbone(settings: FusionSettings, path: Path) -> None:
     try:
         backbone = Backbone(settings.backbone)
     except OSError as error:
@@ -196,7 +196,6 @@ def _build_backbone(settings: FusionSettings, path: Path) -> Path:
     export_onnx(backbone, view, ["features"], path, {"view": {2: "height", 3: "width"}})
     if settings.int8:
         quantise_matmuls(path, path)
-    return path
 
 
 def _crop_side(side: int) -> int:
