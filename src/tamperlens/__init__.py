@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tamperlens.analyzer import Analyzer, analyze
     from tamperlens.errors import TamperlensError
-    from tamperlens.results import Analysis, Region, Verdict
+    from tamperlens.results import Analysis, Finding, Region, Verdict
 
-__all__ = ["Analysis", "Analyzer", "Region", "TamperlensError", "Verdict", "analyze"]
-__version__ = "0.1.0"
+__all__ = ["Analysis", "Analyzer", "Finding", "Region", "TamperlensError", "Verdict", "analyze"]
+__version__ = "0.2.0"
 
 # Imported on first use, so that `tamperlens --help` does not wait for NumPy and ONNX Runtime.
 _HOMES = {
     "Analysis": "results",
     "Analyzer": "analyzer",
+    "Finding": "results",
     "Region": "results",
     "TamperlensError": "errors",
     "Verdict": "results",

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from tamperlens.decision import decide, explain, why_unjudgeable
+from tamperlens.decision import decide, explain, region_finding, why_unjudgeable
 from tamperlens.detectors.model import Model
 from tamperlens.orientation import upright
 from tamperlens.parallel import cores
@@ -13,29 +13,30 @@ from tamperlens.photo import Photo, Source, load_photo
 from tamperlens.provenance import load_trust_list, read_provenance
 from tamperlens.regions import find_regions
 from tamperlens.results import Analysis, Region, Verdict
-from tamperlens.runtime.calibration import scope_notes, thresholds
+from tamperlens.runtime.calibration import chosen_rate, scope_notes, thresholds
 
 
 class Analyzer:
     """Loads a model once, to analyse many photos. Several threads may share one.
 
     `model` is `default`, `fl-mobilevit`, `easa`, or a folder that `export` wrote. `false_alarm_rate` is the share of
-    authentic photos that may be called tampered. `trust_list` is a PEM file of the Content Credentials signers to
-    trust. `threads` defaults to all cores, and `device` is `cpu` or `cuda`.
+    authentic photos that may be called tampered: by default 0.02, or the rate that the model was calibrated for if its
+    sample is too small for that. `trust_list` is a PEM file of the Content Credentials signers to trust. `threads`
+    defaults to all cores, and `device` is `cpu` or `cuda`.
     """
 
     def __init__(
         self,
         model: str | os.PathLike[str] = "default",
-        false_alarm_rate: float = 0.02,
+        false_alarm_rate: float | None = None,
         *,
         trust_list: str | os.PathLike[str] | None = None,
         threads: int | None = None,
         device: str = "cpu",
     ) -> None:
         self.model = Model(model, threads or cores(), device)
-        self.false_alarm_rate = false_alarm_rate
-        self._thresholds = thresholds(self.model.card, false_alarm_rate)
+        self.false_alarm_rate = chosen_rate(self.model.card, false_alarm_rate)
+        self._thresholds = thresholds(self.model.card, self.false_alarm_rate)
         self._trust_anchors = load_trust_list(trust_list) if trust_list else None
 
     def analyze(self, source: Source | Photo, page: int | None = None) -> Analysis:
@@ -63,6 +64,7 @@ class Analyzer:
             heatmap=np.ascontiguousarray(upright(found.heatmap, photo.orientation)),
             mask=np.ascontiguousarray(upright(mask, photo.orientation)),
             regions=regions,
+            findings=tuple(map(region_finding, regions)),
             layers={name: upright(layer, photo.orientation).copy() for name, layer in found.layers.items()},
             provenance=read_provenance(photo, self._trust_anchors),
         )

@@ -1,15 +1,15 @@
-"""From a score to a verdict, and its reason in plain words."""
+"""From a score to a verdict, and from regions to its reason and findings, in plain words."""
 
 import cv2
 
 from tamperlens.photo import Photo
-from tamperlens.results import Region, Verdict
+from tamperlens.results import Finding, Location, Region, Verdict
 
 _LEAST_SIDE = 64
 _CLUES = {
     "clone": "it repeats another part of the photo",
     "jpeg_history": "its JPEG history differs from the rest",
-    "noise": "its grain differs from the rest",
+    "noise": "its noise differs from the rest",
     "appearance": "its look and borders resemble those of known edits",
 }
 
@@ -36,9 +36,20 @@ def decide(score: float, thresholds: tuple[float, float]) -> Verdict:
 def explain(verdict: Verdict, regions: tuple[Region, ...]) -> str:
     if verdict is Verdict.NO_EVIDENCE:
         return "No sign of a local edit was found. That does not prove that the photo is authentic."
-    clues = ", and ".join(_CLUES[name] for name in regions[0].evidence)
+    clues = _clues(regions[0])
     if verdict is Verdict.INCONCLUSIVE:
         return f"A region stands out ({clues}), but no more than in some authentic photos."
     if len(regions) == 1:
         return f"One region looks edited: {clues}."
     return f"{len(regions)} regions look edited. The clearest: {clues}."
+
+
+def region_finding(region: Region) -> Finding:
+    if source := region.source_box:
+        summary = f"A copy of the area at ({source[0]}, {source[1]}), with a score of {region.score:.2f}."
+        return Finding("copy", summary, region.box, Location(box=source))
+    return Finding("edit", f"This area stands out, with a score of {region.score:.2f}: {_clues(region)}.", region.box)
+
+
+def _clues(region: Region) -> str:
+    return ", and ".join(_CLUES[name] for name in region.evidence)

@@ -1,9 +1,10 @@
 """What an analysis returns, and its one JSON form."""
 
 import io
-from dataclasses import dataclass, field
+import json
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 from PIL import Image
@@ -13,6 +14,8 @@ from tamperlens.overlay import overlay
 from tamperlens.photo import Photo
 
 SCHEMA = 1
+
+CredentialsState = Literal["valid", "untrusted", "invalid", "absent"]
 
 
 class Verdict(StrEnum):
@@ -34,13 +37,88 @@ class Region:
     source_box: Box | None = None
     """Where the same pixels stand elsewhere in the photo, if it is a verified copy."""
 
+
+@dataclass(frozen=True)
+class Location:
+    """The other side of a finding that concerns two pictures, or two parts of one."""
+
+    path: str | None = None
+    """None where it lies in the same photo."""
+    page: int | None = None
+    part: int | None = None
+    box: Box | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that deserves a person's look. Boxes are x, y, width and height, in upright pixels."""
+
+    kind: str
+    """Such as `edit` or `copy`. Later releases add kinds."""
+    summary: str
+    """A sentence that stands by itself."""
+    box: Box | None = None
+    other: Location | None = None
+
+
+class Manifest(TypedDict):
+    signer: str | None
+    signed: str | None
+    generator: str | None
+    actions: list[str]
+
+
+class AiOrigin(TypedDict):
+    kind: Literal["generated", "edited"]
+    declared_in: Literal["c2pa", "xmp", "generator_settings"]
+
+
+class Provenance(TypedDict):
+    """What the file says about itself. It plays no part in the verdict."""
+
+    c2pa: CredentialsState
+    c2pa_reason: str | None
+    c2pa_manifest: Manifest | None
+    ai_origin: AiOrigin | None
+    camera: str | None
+    lens: str | None
+    software: list[str]
+    taken: str | None
+    created: str | None
+    modified: str | None
+    jpeg_quality: int | None
+    earlier_jpeg_quality: int | None
+    has_thumbnail: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """One line of `tamperlens scan --jsonl`. Every key is always present, and empty where it does not apply."""
+
+    __pydantic_config__ = {"json_schema_serialization_defaults_required": True}  # noqa: RUF012 (for OpenAPI)
+
+    schema: int = SCHEMA
+    path: str | None = None
+    page: int | None = None
+    part: int | None = None
+    sha256: str | None = None
+    status: Literal["ok", "error"] = "error"
+    error: str | None = None
+    width: int | None = None
+    height: int | None = None
+    model: str = ""
+    false_alarm_rate: float | None = None
+    verdict: Verdict | None = None
+    reason: str | None = None
+    notes: tuple[str, ...] = ()
+    score: float | None = None
+    regions: tuple[Region, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    provenance: Provenance | None = None
+
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "box": list(self.box),
-            "score": self.score,
-            "evidence": list(self.evidence),
-            "source_box": list(self.source_box) if self.source_box else None,
-        }
+        """With JSON's own types only, so that it equals a row read back from a file."""
+        return json.loads(json.dumps(asdict(self)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,26 +137,17 @@ class Analysis:
     mask: np.ndarray = field(repr=False)
     """bool (H, W): the pixels of `regions`; empty on `no_evidence`."""
     regions: tuple[Region, ...]
+    findings: tuple[Finding, ...]
     layers: dict[str, np.ndarray] = field(repr=False)
     """float32 maps, 0..1 on a fixed scale, coarser than the photo but covering it: `jpeg_history`, `clone` and
     `noise` from the default model, `edges` from EASA. A trace that does not apply is left out."""
-    provenance: dict[str, Any] = field(repr=False)
+    provenance: Provenance = field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON form that the CLI and the HTTP API also give."""
-        photo = self.photo
-        record = error_record(photo.path, None, model=self.model, page=photo.page, part=photo.part, sha256=photo.sha256)
-        return record | {
-            "status": "ok",
-            "width": photo.width,
-            "height": photo.height,
-            "verdict": self.verdict.value,
-            "reason": self.reason,
-            "notes": list(self.notes),
-            "score": self.score,
-            "regions": [region.to_dict() for region in self.regions],
-            "provenance": self.provenance,
-        }
+        of_photo = {key: getattr(self.photo, key) for key in ("path", "page", "part", "sha256", "width", "height")}
+        own = {key: value for key, value in vars(self).items() if key in Result.__dataclass_fields__}
+        return Result(status="ok", **of_photo, **own).to_dict()
 
     def _repr_png_(self) -> bytes:
         """A notebook shows the overlay."""
@@ -87,31 +156,11 @@ class Analysis:
         return file.getvalue()
 
 
-def error_record(
-    path: str | None,
-    error: str | None,
-    *,
-    model: str,
-    page: int | None = None,
-    part: int | None = None,
-    sha256: str | None = None,
-) -> dict[str, Any]:
-    """The JSON form for a file that could not be analysed: the same keys, empty."""
-    return {
-        "schema": SCHEMA,
-        "path": path,
-        "page": page,
-        "part": part,
-        "sha256": sha256,
-        "status": "error",
-        "error": error,
-        "width": None,
-        "height": None,
-        "model": model,
-        "verdict": None,
-        "reason": None,
-        "notes": [],
-        "score": None,
-        "regions": [],
-        "provenance": None,
-    }
+def error_record(path: str | None, error: str | None, **known: Any) -> dict[str, Any]:
+    """The JSON form for a file that could not be analysed. `known` holds other keys, such as `model` and `page`."""
+    return Result(path=path, error=error, **known).to_dict()
+
+
+def with_every_key(stored: dict[str, Any]) -> dict[str, Any]:
+    """A stored row, with an empty value for each key that was added since it was written."""
+    return Result().to_dict() | stored

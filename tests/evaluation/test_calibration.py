@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from tamperlens import Analyzer, Verdict
+from tamperlens.batch.output import read_results
 from tamperlens.errors import UsageError
 from tamperlens.evaluation.intervals import threshold_interval
 from tamperlens.photo import load_photo
 from tamperlens.runtime import card as cards
-from tamperlens.runtime.calibration import lowest_rate, rank, scope_notes, thresholds
+from tamperlens.runtime.calibration import chosen_rate, lowest_rate, rank, scope_notes, thresholds
 from tamperlens.runtime.card import Card
 
 
@@ -116,3 +117,22 @@ def test_neither_an_installed_model_nor_another_folder_is_overwritten(cli, photo
         assert status == 2
         assert message in text
     assert Card.load(tmp_path / "weights/default") == Card.load(toy_model)
+
+
+def test_a_small_sample_keeps_its_rate_under_default_settings_and_calibrates_again(cli, photos, toy_model, tmp_path):
+    mine, table = tmp_path / "mine", tmp_path / "results"
+    assert cli("calibrate", photos, "--model", toy_model, "--out", mine, "--false-alarm-rate", 0.05)[0] == 0
+    for again in (("--model", mine), ("--model", toy_model, "--out", mine), ("--model", mine, "--out", mine)):
+        status, text = cli("calibrate", photos, *again)
+        assert status == 0, text
+    assert Analyzer(mine).false_alarm_rate == 0.05
+    (tmp_path / "broken.jpg").write_bytes(b"nothing")
+    cli("scan", photos / "00.jpg", tmp_path / "broken.jpg", "--model", mine, "--out", table, "--workers", 1)
+    assert {(row["status"], row["false_alarm_rate"]) for row in read_results(table)} == {("ok", 0.05), ("error", 0.05)}
+    assert cli("evaluate", "--authentic", photos, "--model", mine, "--workers", 1)[0] == 0
+    assert cli("scan", photos / "00.jpg", "--model", mine, "--false-alarm-rate", 0.02)[0] == 2
+
+
+@pytest.mark.parametrize(("count", "rate"), [(19, 0.05), (48, 0.05), (49, 0.02), (400, 0.02)])
+def test_the_default_rate_gives_way_only_where_the_sample_cannot_support_it(count, rate):
+    assert chosen_rate(card_with([0.5] * count, false_alarm_rate=0.05), None) == rate

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -62,3 +63,7 @@ def test_the_demo_shows_its_result(tmp_path):
 def test_help_loads_no_heavy_library():
     code = "import sys; from tamperlens.cli.app import build_app; build_app(); print(*sys.modules)"
     assert not {"numpy", "cv2", "onnxruntime", "torch", "fastapi"} & set(run(sys.executable, "-c", code).split())
+
+
+def test_the_version_is_the_installed_one():
+    assert run(sys.executable, "-m", "tamperlens", "--version") == f"tamperlens {version('tamperlens')}\n"

@@ -68,3 +68,19 @@ def test_ten_thousand_rows_are_sorted_paged_and_searched(page, make_photo, toy_m
     page.locator("label[data-verdict=tampered]").click()
     expect(page.locator("#range")).to_have_text("Nothing matches")
     expect(page.locator("#injected")).to_have_count(0)
+
+
+def test_a_finding_of_any_kind_lifts_its_row_above_the_clean_ones(page, make_photo, toy_model, tmp_path):
+    row = Analyzer(toy_model).analyze(make_photo(edited=False)).to_dict()
+    finding = {"kind": "new_claim", "summary": "<b id=injected>It says so.", "box": None, "other": None}
+    earlier = {key: value for key, value in row.items() if key not in ("findings", "false_alarm_rate")}
+    rows = [earlier | {"path": "clean.jpg", "score": 0.1}, row | {"path": "a.jpg", "score": 0, "findings": [finding]}]
+    (tmp_path / "results.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    run("report", tmp_path)
+    page.route("**/overlays/**", lambda route: route.fulfill(body=make_photo(), content_type="image/jpeg"))
+    page.goto((tmp_path / "gallery.html").as_uri())
+    expect(page.locator(".card .status span")).to_have_text(["Findings to check", "No evidence"])
+    page.locator("label[data-verdict=findings]").click()
+    expect(page.locator(".card .kinds")).to_have_text(["New claim"])
+    page.locator(".card").click()
+    expect(page.locator("#detail dl")).to_contain_text(finding["summary"])

@@ -11,10 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import psutil
 import pytest
+from pydantic import TypeAdapter
 
 from tamperlens import Analyzer
 from tamperlens.errors import UsageError
-from tamperlens.viewer import schema
+from tamperlens.results import Result
 from tamperlens.viewer.listener import listen
 from tamperlens.viewer.models import Models
 
@@ -41,9 +42,10 @@ def test_the_answer_is_the_json_form_and_fits_the_published_schema(serve, post, 
     answer = post(url).json()
     assert answer == Analyzer(toy_model).analyze(make_photo()).to_dict() | {"path": "é.jpg"}
     assert answer["verdict"] == "tampered"
-    assert schema.Result.model_validate(answer).model_dump(by_alias=True) == answer
+    assert TypeAdapter(Result).validate_python(answer).to_dict() == answer
     published = client.get(f"{url}openapi.json").json()
-    assert list(published["components"]["schemas"]["Result"]["properties"]) == list(answer)
+    result = published["components"]["schemas"]["Result"]
+    assert list(result["properties"]) == result["required"] == list(answer)
     assert set(published["paths"]) == {"/api/analyze", "/api/health"}
     assert client.get(f"{url}docs").status_code == 404
 
@@ -52,7 +54,7 @@ def test_bad_files_and_wrong_calls_name_the_cause(serve, post, client, make_phot
     url = serve()
     for file, cause in ((b"", "empty"), (make_photo()[:3000], "cut off"), (b"plain words", "not an image")):
         answer = post(url, file)
-        assert (answer.status_code, schema.Result(**answer.json()).status) == (422, "error")
+        assert (answer.status_code, answer.json()["status"], answer.json()["false_alarm_rate"]) == (422, "error", 0.02)
         assert cause in answer.json()["error"]
     for answer, cause in (
         (client.post(f"{url}api/analyze", content=make_photo()), "`file`"),

@@ -10,7 +10,9 @@ from PIL import Image
 from PIL.ExifTags import Base
 from playwright.sync_api import expect
 
-from tamperlens import Analyzer, Region, Verdict
+from tamperlens import Analyzer, Finding, Region, Verdict
+from tamperlens.decision import region_finding
+from tamperlens.results import Location
 from tamperlens.runtime.card import Card
 from tamperlens.viewer.models import Models
 from tamperlens.viewer.pages import save_page
@@ -56,7 +58,7 @@ def open_report(page, toy_model, tmp_path):
 
 
 def test_a_photo_with_no_evidence_opens_untinted(page, open_report, make_photo):
-    open_report(make_photo(), verdict=Verdict.NO_EVIDENCE, regions=(), mask=np.zeros((300, 400), bool))
+    open_report(make_photo(), verdict=Verdict.NO_EVIDENCE, findings=(), mask=np.zeros((300, 400), bool))
     expect(page.locator("[data-layer=photo]")).to_be_visible()
     assert is_red(colour_at(page, 280, 100))
     page.locator(".layers label", has_text="Heat map").click()
@@ -86,7 +88,7 @@ def test_upload_layers_swipe_and_zoom(page, serve, make_photo):
     assert is_red(colour_at(page, 280, 100))
 
     whole = view_box(page)
-    page.locator(".regions button").click()
+    page.locator(".findings button").click()
     left, top, width, height = view_box(page)
     assert (left + width / 2, top + height / 2, height) == pytest.approx((280, 100, 107), abs=10)
     page.mouse.move(400, 300)
@@ -170,7 +172,7 @@ def test_a_report_shows_traces_and_copies_by_keyboard_and_in_print(page, open_re
     clone = np.zeros((38, 50), np.float32)
     clone[22:35, 3:16] = 1
     copy = Region((240, 60, 80, 80), 0.9, ("clone",), (40, 190, 80, 80))
-    open_report(make_photo(), card, regions=(copy,), layers={"clone": clone, "noise": clone * 0})
+    open_report(make_photo(), card, findings=(region_finding(copy),), layers={"clone": clone, "noise": clone * 0})
     ends = page.locator(".stage .line .arrow").evaluate(
         "path => [0, path.getTotalLength()].map(at => path.getPointAtLength(at)).flatMap(({x, y}) => [x, y])"
     )
@@ -201,3 +203,19 @@ def test_a_turned_photo_lies_under_its_region(page, open_report, make_photo, ori
     x, y, width, height = open_report(make_photo(exif=exif)).regions[0].box
     page.keyboard.press("1")
     assert is_red(colour_at(page, x + width / 2, y + height / 2))
+
+
+def test_findings_of_any_kind_are_listed_and_drawn_and_never_read_as_clean(page, open_report, make_photo):
+    findings = (
+        Finding("new_claim", MARKUP),
+        Finding("reuse", "Also in door.jpg.", (20, 30, 100, 80), Location("door.jpg", box=(0, 0, 900, 640))),
+    )
+    open_report(make_photo(edited=False), findings=findings)
+    expect(page.locator(".verdict h1")).to_have_text("2 findings to check")
+    expect(page.locator(".findings b")).to_have_text(["New claim", "Reuse"])
+    expect(page.locator(".findings li").first).to_contain_text(MARKUP)
+    expect(page.locator(".stage .pin")).to_have_text(["2"])
+    expect(page.locator(".stage .line rect")).to_have_attribute("width", "100")  # the other file's box is not drawn
+    page.locator(".findings button").click()
+    left, top, width, height = view_box(page)
+    assert (left + width / 2, top + height / 2) == pytest.approx((70, 70), abs=25)

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from tamperlens.errors import TamperlensError
-from tamperlens.results import SCHEMA
+from tamperlens.results import SCHEMA, with_every_key
 
 Record = dict[str, Any]
 """One row: the JSON form of `Analysis.to_dict` or `error_record`."""
@@ -44,6 +44,6 @@ def read_results(folder: Path) -> Iterator[Record]:
                     raise TamperlensError(f"{file}, line {number}, is damaged: run the scan again.") from error
                 if schema > SCHEMA:
                     raise TamperlensError(f"{file} was written by a newer Tamperlens; upgrade to read it.")
-                yield record
+                yield with_every_key(record)
     except OSError as error:
         raise TamperlensError(f"{file} cannot be read: {error.strerror}.") from error

@@ -78,7 +78,9 @@ def scan_file(
 
 
 def failed(task: Task, error: TamperlensError, settings: Settings, sha256: str | None = None) -> Outcome:
-    record = error_record(task.path, str(error), model=settings.model_name, sha256=sha256)
+    record = error_record(
+        task.path, str(error), model=settings.model_name, false_alarm_rate=settings.false_alarm_rate, sha256=sha256
+    )
     return Outcome(task, [Row(record)], final=not isinstance(error, Mishap | Unreadable))
 
 

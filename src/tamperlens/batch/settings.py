@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tamperlens import __version__
 from tamperlens.provenance import load_trust_list
+from tamperlens.runtime.calibration import chosen_rate
 from tamperlens.runtime.card import Card, fingerprint, model_folder, shipped_models
 
 
@@ -29,7 +30,7 @@ class Settings:
     def resolve(
         cls,
         model: str = "default",
-        false_alarm_rate: float = 0.02,
+        false_alarm_rate: float | None = None,
         trust_list: Path | None = None,
         device: str = "cpu",
         pictures: bool = False,
@@ -37,6 +38,7 @@ class Settings:
     ) -> Settings:
         folder = model_folder(model)
         card = Card.load(folder)
+        false_alarm_rate = chosen_rate(card, false_alarm_rate)
         anchors = load_trust_list(trust_list) if trust_list else None
         parts = [__version__, card.name, card.inputs, fingerprint(card), false_alarm_rate, anchors, device]
         return cls(

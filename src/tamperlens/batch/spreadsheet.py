@@ -11,7 +11,7 @@ from tamperlens.outputs import replacing
 
 COLUMNS = (
     *("path", "page", "part", "status", "verdict", "score", "regions", "boxes", "width", "height"),
-    *("c2pa", "reason", "notes", "error", "model", "sha256"),
+    *("c2pa", "reason", "notes", "error", "model", "sha256", "false_alarm_rate", "findings"),
 )
 SIGNATURE = rb"\A\xef\xbb\xbfpath,page(,(%b))+\r\n" % "|".join(COLUMNS).encode()
 """The header of an earlier table. One to which someone has added a column is theirs."""
@@ -30,6 +30,7 @@ def _cells(record: Record) -> list[object]:
     derived = {
         "regions": len(record["regions"]) if record["status"] == "ok" else None,
         "boxes": " ".join(str(region["box"]) for region in record["regions"]),
+        "findings": " ".join(f"{finding['kind']}: {finding['summary']}" for finding in record["findings"]),
         "c2pa": (record["provenance"] or {}).get("c2pa"),
         "notes": " ".join(record["notes"]),
     }

@@ -2,9 +2,11 @@
 
 import sys
 from pkgutil import resolve_name
+from typing import Annotated
 
 import typer
 
+from tamperlens import __version__
 from tamperlens.errors import TamperlensError, UsageError
 
 # Each is a module of this package, with a function of the same name. They stand in the order that --help lists them.
@@ -15,9 +17,21 @@ _VERBS = (
 )
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"tamperlens {__version__}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Show which pixels of a photo were edited, why, and when it cannot tell."""
+
+
 def build_app() -> typer.Typer:
     app = typer.Typer(
-        help="Show which pixels of a photo were edited, why, and when it cannot tell.",
+        callback=_options,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,

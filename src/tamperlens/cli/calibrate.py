@@ -15,7 +15,7 @@ def calibrate(
         Path | None,
         typer.Option(help="A new folder for the calibrated copy. Without it, a model given by path is updated."),
     ] = None,
-    false_alarm_rate: options.FalseAlarmRate = 0.02,
+    false_alarm_rate: options.FalseAlarmRate = None,
     description: Annotated[str | None, typer.Option(help="What the photos are, for the model's card.")] = None,
     workers: options.Workers = None,
     device: options.Device = "cpu",
@@ -25,26 +25,29 @@ def calibrate(
     from tamperlens.datasets.readers import read_authentic
     from tamperlens.evaluation.calibrate import calibration, destination, save_calibrated, score_photos
     from tamperlens.outputs import check_output, writing
-    from tamperlens.runtime.calibration import lowest_rate, rank, thresholds
+    from tamperlens.runtime.calibration import chosen_rate, lowest_rate, rank, thresholds
+    from tamperlens.runtime.card import Card, model_folder
 
     target = destination(model, out)
     paths = sorted({sample.image for folder in folders for sample in read_authentic(folder).samples})
-    rank(len(paths), false_alarm_rate)
+    earlier = Card.load(target if (target / "card.json").is_file() else model_folder(model))
+    rank(len(paths), chosen_rate(earlier, false_alarm_rate, len(paths)))
     check_output(target / "card.json", b'"format_version"')
 
     photos = list(progress(score_photos(model, paths, workers, device), len(paths), "Scoring"))
     print_list("Photos left out", [f"{photo.path}: {photo.problem}" for photo in photos if photo.problem])
-    found = calibration(photos, false_alarm_rate, description)
+    rate = chosen_rate(earlier, false_alarm_rate, sum(not photo.problem for photo in photos))
+    found = calibration(photos, rate, description)
     with writing(target):
         card = save_calibrated(model, target, found)
 
-    lower, upper = thresholds(card, false_alarm_rate)
+    lower, upper = thresholds(card, rate)
     low, high = found["interval"]
     highest = sorted((photo for photo in photos if not photo.problem), key=lambda photo: -photo.score)[:5]
-    rate_option = "" if false_alarm_rate == 0.02 else f" --false-alarm-rate {false_alarm_rate:g}"
+    rate_option = "" if rate == chosen_rate(card, None) else f" --false-alarm-rate {rate:g}"
     for line in (
         f"Calibrated on {found['count']:,} photos: tampered above {upper:.4f}, inconclusive above {lower:.4f}.",
-        f"False alarms on photos like these: {100 * false_alarm_rate:g}% (95% interval {low:.2%} to {high:.2%}).",
+        f"False alarms on photos like these: {100 * rate:g}% (95% interval {low:.2%} to {high:.2%}).",
         f"The lowest rate that they support is {lowest_rate(found['count']):g}.",
         "The highest scores set the threshold, so check that these are untouched:",
         *(f"  {photo.score:.4f}  {photo.path}" for photo in highest),

@@ -19,7 +19,7 @@ def compare(
     split: experiment.Split = None,
     limit: experiment.Limit = None,
     seed: experiment.Seed = 0,
-    false_alarm_rate: options.FalseAlarmRate = 0.02,
+    false_alarm_rate: options.FalseAlarmRate = None,
     workers: options.Workers = None,
     device: options.Device = "cpu",
 ) -> None:

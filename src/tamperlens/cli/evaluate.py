@@ -24,7 +24,7 @@ def evaluate(
     split: experiment.Split = None,
     limit: experiment.Limit = None,
     seed: experiment.Seed = 0,
-    false_alarm_rate: options.FalseAlarmRate = 0.02,
+    false_alarm_rate: options.FalseAlarmRate = None,
     degrade: Annotated[
         list[str] | None,
         typer.Option(help="Degrade each image first: resize=0.8,jpeg=75. Also webp, blur, noise, none. Repeatable."),
@@ -47,6 +47,7 @@ def evaluate(
     from tamperlens.errors import UsageError
     from tamperlens.evaluation import degradations, report
     from tamperlens.outputs import check_output, replacing
+    from tamperlens.runtime.calibration import DEFAULT_RATE
 
     if not (datasets or authentic):
         raise UsageError("Name a data set, or a folder of untouched photos after --authentic.")
@@ -71,7 +72,7 @@ def evaluate(
         workers,
         lambda items, total: progress(items, total, "Scoring"),
     )
-    settings = {"split": split, "limit": limit, "seed": seed, "false_alarm_rate": false_alarm_rate}
+    settings = {"split": split, "limit": limit, "seed": seed, "false_alarm_rate": false_alarm_rate or DEFAULT_RATE}
     text = json.dumps({"schema": results["schema"], "settings": settings} | results, indent=1)
     # Files first: a pipe that closes early must not lose the run.
     if json_path and not to_stdout:

@@ -27,7 +27,11 @@ Seed = Annotated[int, typer.Option(min=0, help="The same seed makes the same ran
 
 
 def contenders(
-    models: list[str] | None, predictions: list[Path] | None, datasets: Sequence[Dataset], rate: float, device: str
+    models: list[str] | None,
+    predictions: list[Path] | None,
+    datasets: Sequence[Dataset],
+    rate: float | None,
+    device: str,
 ) -> list[Contender]:
     from tamperlens.evaluation.contenders import FolderContender, ModelContender
 

@@ -15,7 +15,7 @@ def report(
         typer.Option(help="The HTML file to write.", show_default="PHOTO.report.html here, or FOLDER/gallery.html"),
     ] = None,
     model: options.Model = "default",
-    false_alarm_rate: options.FalseAlarmRate = 0.02,
+    false_alarm_rate: options.FalseAlarmRate = None,
     trust_list: options.TrustList = None,
     page: Annotated[int | None, typer.Option(min=1, help="Which page of a TIFF or PDF.")] = None,
     part: Annotated[int | None, typer.Option(min=1, help="Which photo on a PDF page.")] = None,
@@ -41,10 +41,10 @@ def report(
         from tamperlens.analyzer import Analyzer
         from tamperlens.photo import load_photo
         from tamperlens.viewer.report import render_report
-        from tamperlens.viewer.wording import ANSWERS
+        from tamperlens.viewer.wording import answer
 
         analyzer = Analyzer(model, false_alarm_rate, trust_list=trust_list, device=device)
         analysis = analyzer.analyze(load_photo(path, page, part))
         save_page(render_report(analysis, analyzer.model.card, trust_list, include_private), out)
-        console.print(f"{ANSWERS[analysis.verdict].headline}.", *analysis.notes, soft_wrap=True)
+        console.print(f"{answer(analysis.verdict, len(analysis.findings)).headline}.", *analysis.notes, soft_wrap=True)
     console.print(f"Wrote {plain(out)}", soft_wrap=True)

@@ -24,7 +24,7 @@ def scan(
     jsonl: Annotated[bool, typer.Option("--jsonl", help="Print JSON lines rather than a table.")] = False,
     csv: Annotated[Path | None, typer.Option(help="Also write a table for a spreadsheet to this file.")] = None,
     model: options.Model = "default",
-    false_alarm_rate: options.FalseAlarmRate = 0.02,
+    false_alarm_rate: options.FalseAlarmRate = None,
     workers: options.Workers = None,
     timeout: Annotated[
         float | None,
@@ -39,7 +39,7 @@ def scan(
     from tamperlens.batch.run import Scan
     from tamperlens.batch.settings import Settings
     from tamperlens.batch.spreadsheet import SIGNATURE, spreadsheet
-    from tamperlens.cli.scan_table import HEADER, describe, summary
+    from tamperlens.cli.scan_table import HEADER, describe, summary, tallied_as
     from tamperlens.cli.terminal import console, messages, plain, progress
     from tamperlens.outputs import check_output
 
@@ -70,7 +70,7 @@ def scan(
                     screen.print(*([] if tally else [HEADER]), describe(record), sep="\n", soft_wrap=True)
                 if add_to_table:
                     add_to_table(record)
-                tally[record["verdict"] or "error"] += 1
+                tally.update(tallied_as(record))
     except KeyboardInterrupt:
         messages.print("Interrupted." + (" The same command resumes the scan." if out else ""))
         raise typer.Exit(130) from None

@@ -1,6 +1,7 @@
 """The table and the summary that `scan` prints for people. Rows print as they come, so columns are fixed."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rich.text import Text
@@ -12,20 +13,22 @@ HEADER = f"{'VERDICT':<14}{'SCORE':<7}FILE"
 _INDENT = " " * HEADER.index("FILE")
 # `no_evidence` is not green: it does not say that the photo is authentic.
 _STYLES = {"tampered": "bold red", "inconclusive": "yellow", "no_evidence": "", "error": "magenta"}
-_REGIONS_SHOWN = 3
+_FINDINGS_SHOWN = 3
+"""Of each kind, so that many of one never hide another."""
+_LOOK = "no_evidence with findings"
 
 
 def describe(record: Mapping[str, Any]) -> Text:
-    """One row as Rich text, with its reason, regions and notes beneath it."""
+    """One row as Rich text, with its reason, findings and notes beneath it."""
     verdict = record["verdict"] or "error"
     score = "" if record["score"] is None else f"{record['score']:.2f}"
     place = [f"{word} {record[key]}" for key, word in (("page", "page"), ("part", "photo")) if record.get(key)]
     name = plain(record["path"]) + (f" ({', '.join(place)})" if place else "")
     text = Text.assemble((f"{verdict:<14}", _STYLES[verdict]), f"{score:<7}", name)
+    if _LOOK in tallied_as(record):
+        text.append(f"  ({_count(len(record['findings']), 'finding')} to check)", "bold yellow")
     details = [record["error"], record["reason"] if verdict != "no_evidence" else None]
-    details += [_region(region) for region in record["regions"][:_REGIONS_SHOWN]]
-    if (more := len(record["regions"]) - _REGIONS_SHOWN) > 0:
-        details.append(f"and {_count(more, 'more region')}")
+    details += _findings(record["findings"])
     if (credentials := (record["provenance"] or {}).get("c2pa", "absent")) != "absent":
         details.append(f"Content Credentials (C2PA): {credentials}")
     for line in filter(None, details):
@@ -35,19 +38,31 @@ def describe(record: Mapping[str, Any]) -> Text:
     return text
 
 
-def _region(region: Mapping[str, Any]) -> str:
-    x, y, width, height = region["box"]
-    source = region["source_box"]
-    copied = f"; a copy of the area at ({source[0]}, {source[1]})" if source else ""
-    return f"{width}×{height} at ({x}, {y}): {', '.join(region['evidence'])}{copied}"
+def _findings(findings: list[dict[str, Any]]) -> Iterator[str]:
+    counts: Counter[str] = Counter()
+    for finding in findings:
+        counts[kind := finding["kind"]] += 1
+        if counts[kind] <= _FINDINGS_SHOWN:
+            place = ", {2}×{3} at ({0}, {1})".format(*finding["box"]) if finding["box"] else ""
+            yield f"{kind}{place}: {finding['summary']}"
+    for kind, count in counts.items():
+        if count > _FINDINGS_SHOWN:
+            yield f"and {_count(count - _FINDINGS_SHOWN, f'more {kind} finding')}"
+
+
+def tallied_as(record: Mapping[str, Any]) -> list[str]:
+    """The counts of the summary that a row adds to."""
+    verdict = record["verdict"] or "error"
+    return [verdict, _LOOK] if verdict == "no_evidence" and record["findings"] else [verdict]
 
 
 def summary(tally: Mapping[str, int], files: int, resumed: int, skipped: int, seconds: float) -> str:
-    """`tally` counts rows by verdict, and under `error` those that have none."""
+    """`tally` counts what `tallied_as` gives."""
     left_out = f" {skipped:,} skipped as hidden or not images." if skipped else ""
     if not files:
         return f"No photos found.{left_out}"
     verdicts = ", ".join(f"{tally.get(name, 0):,} {name}" for name in _STYLES if name != "error")
+    verdicts += f" ({tally[_LOOK]:,} with findings to check)" if tally.get(_LOOK) else ""
     earlier = f", {resumed:,} already done" if resumed else ""
     rate = f" ({(files - resumed) / seconds:.1f} files/s)" if files - resumed > 1 else ""
     errors = _count(tally.get("error", 0), "error")

@@ -17,7 +17,7 @@ def serve(
         list[str] | None,
         typer.Option(metavar="NAME", help="A model's name or folder, to offer first; may be repeated."),
     ] = None,
-    false_alarm_rate: options.FalseAlarmRate = 0.02,
+    false_alarm_rate: options.FalseAlarmRate = None,
     trust_list: options.TrustList = None,
     max_upload_mb: Annotated[float, typer.Option(min=0.01, help="Larger uploads get 413.")] = 100,
     max_queue: Annotated[int, typer.Option(min=1, help="Uploads held at once; further ones get 503.")] = 8,

@@ -20,7 +20,7 @@ from tamperlens.folders import find_photos
 from tamperlens.orientation import Box, upright
 from tamperlens.photo import Photo
 from tamperlens.results import Verdict
-from tamperlens.runtime.calibration import thresholds
+from tamperlens.runtime.calibration import chosen_rate, thresholds
 from tamperlens.runtime.card import fingerprint, verified_model
 
 
@@ -39,12 +39,13 @@ class Answer:
 class ModelContender:
     """Answers as `scan` does. An uncalibrated model gives a heat map and a score, but no verdict."""
 
-    def __init__(self, model: str, false_alarm_rate: float, device: str = "cpu") -> None:
-        self.name, self._rate, self._device = model, false_alarm_rate, device
+    def __init__(self, model: str, false_alarm_rate: float | None, device: str = "cpu") -> None:
         _, card = verified_model(model)
+        self.name, self._rate, self._device = model, chosen_rate(card, false_alarm_rate), device
         self.gives_verdicts = self.gives_regions = card.calibration is not None
-        limits = thresholds(card, false_alarm_rate) if self.gives_verdicts else None
+        limits = thresholds(card, self._rate) if self.gives_verdicts else None
         self.details = {"name": card.name, "fingerprint": fingerprint(card), "thresholds": limits}
+        self.details["false_alarm_rate"] = self._rate if limits else None
 
     @cached_property
     def _engine(self) -> Analyzer | Model:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from tamperlens.errors import UsageError
 from tamperlens.provenance.metadata import clean_text
+from tamperlens.results import CredentialsState, Manifest
 
 if TYPE_CHECKING:
     import c2pa
@@ -20,15 +21,15 @@ if TYPE_CHECKING:
 # Every manifest store opens with a JUMBF description box whose type starts with these letters.
 _STORE_MARK = b"jumdc2pa"
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
+_STATES: dict[str, CredentialsState] = {"Trusted": "valid", "Valid": "untrusted"}
 _UNTRUSTED = "signingCredential.untrusted"
 
 
 @dataclass(frozen=True)
 class Credentials:
-    state: str = "absent"
-    """`valid`, `untrusted`, `invalid` or `absent`."""
+    state: CredentialsState = "absent"
     reason: str | None = None
-    manifest: dict[str, Any] | None = None
+    manifest: Manifest | None = None
     """The latest manifest's signer, time, generator and actions."""
     source_types: list[str] = field(default_factory=list)
     """The IPTC digital source types that it, or a manifest of an ingredient, declares."""
@@ -64,7 +65,7 @@ def read_credentials(data: bytes, trust_anchors: str | None) -> Credentials:
         absent = str(error).startswith(("ManifestNotFound", "NotSupported", "Remote"))
         return Credentials() if absent else Credentials("invalid", clean_text(str(error)))
 
-    state = {"Trusted": "valid", "Valid": "untrusted"}.get(store.get("validation_state"), "invalid")
+    state = _STATES.get(store.get("validation_state"), "invalid")
     failures = [
         clean_text(f"{status.get('explanation', 'failed')} ({status['code']})") or ""
         for status in store.get("validation_status") or []
@@ -95,7 +96,7 @@ def _offline_context(trust_anchors: str | None) -> c2pa.Context:
     return c2pa.Context.from_dict(settings)
 
 
-def _describe(manifest: dict[str, Any]) -> dict[str, Any]:
+def _describe(manifest: dict[str, Any]) -> Manifest:
     """Only named fields are copied, since assertions can hold a GPS position."""
     signature = manifest.get("signature_info") or {}
     generators = [info.get("name") for info in manifest.get("claim_generator_info") or []]

@@ -2,7 +2,7 @@
 
 import re
 from functools import cache
-from typing import Any
+from typing import cast
 
 import numpy as np
 from PIL.ExifTags import Base
@@ -10,6 +10,7 @@ from PIL.ExifTags import Base
 from tamperlens.photo import Photo
 from tamperlens.provenance.credentials import Credentials, read_credentials
 from tamperlens.provenance.metadata import Metadata, clean_text, read_metadata
+from tamperlens.results import AiOrigin, Provenance
 from tamperlens.traces.jpeg import earlier_quality, standard_table
 
 # IPTC's digital source types for generative AI, the stronger claim first.
@@ -23,7 +24,7 @@ _GENERATOR_CHUNKS = {"parameters": "Sampler:", "prompt": '"class_type"'}
 _MAX_SOFTWARE = 10
 
 
-def read_provenance(photo: Photo, trust_anchors: str | None = None) -> dict[str, Any]:
+def read_provenance(photo: Photo, trust_anchors: str | None = None) -> Provenance:
     """Never raises on bad metadata, and never holds a GPS position or a serial number.
 
     `trust_anchors` is what `load_trust_list` returns.
@@ -56,12 +57,12 @@ def _why_absent(metadata: Metadata, credentials: Credentials) -> str | None:
     return "The file links to Content Credentials stored elsewhere, which are not fetched."
 
 
-def _ai_origin(metadata: Metadata, credentials: Credentials) -> dict[str, str] | None:
+def _ai_origin(metadata: Metadata, credentials: Credentials) -> AiOrigin | None:
     declared = {"c2pa": credentials.source_types, "xmp": metadata.xmp.get("DigitalSourceType", [])}
     for source_type, kind in _AI_SOURCE_TYPES.items():
         for place, uris in declared.items():
             if any(uri.rpartition("/")[2].strip().lower() == source_type for uri in uris):
-                return {"kind": kind, "declared_in": place}
+                return cast(AiOrigin, {"kind": kind, "declared_in": place})
     if any(word in str(metadata.info.get(chunk)) for chunk, word in _GENERATOR_CHUNKS.items()):
         return {"kind": "generated", "declared_in": "generator_settings"}
     return None

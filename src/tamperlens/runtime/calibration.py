@@ -11,6 +11,7 @@ from tamperlens.photo import Photo
 from tamperlens.photo.signatures import identify
 from tamperlens.runtime.card import Card
 
+DEFAULT_RATE = 0.02
 INCONCLUSIVE_RATE = 0.1
 _SIZE_MARGIN = 1.25
 """How far, in pixel count, a photo may lie beyond the calibration set before it earns a note."""
@@ -34,6 +35,18 @@ def lowest_rate(count: int) -> float:
     """1 / (count + 1), rounded up to two or three digits."""
     scale = 10 ** (len(str(count)) + 1)
     return -(-scale // (count + 1)) / scale
+
+
+def chosen_rate(card: Card, asked: float | None, count: int | None = None) -> float:
+    """The rate asked for; else the default, or the card's own where `count` photos are too few for the default.
+
+    `count` is the size of the card's sample unless a new one is about to replace it.
+    """
+    if asked is not None:
+        return asked
+    calibration = card.calibration or {}
+    count = len(calibration.get("scores", ())) if count is None else count
+    return DEFAULT_RATE if lowest_rate(count) <= DEFAULT_RATE else calibration.get("false_alarm_rate", DEFAULT_RATE)
 
 
 def thresholds(card: Card, rate: float) -> tuple[float, float]:

@@ -10,6 +10,7 @@ from urllib.parse import quote
 from tamperlens.batch.output import RESULTS, Record, picture_paths, read_results
 from tamperlens.errors import TamperlensError
 from tamperlens.photo import load_photo
+from tamperlens.results import Verdict
 from tamperlens.viewer import wording
 from tamperlens.viewer.pages import render, showable
 from tamperlens.viewer.pictures import PREVIEW_SIDE, as_jpeg
@@ -23,21 +24,28 @@ def render_gallery(folder: Path, page: Path) -> str:
     if not (folder / RESULTS).is_file():
         raise TamperlensError(f"{folder} holds no {RESULTS}: give a photo, or a folder that `scan --out` wrote.")
     # While a scan redoes changed files, an old row and its replacement are both there.
-    latest = {(record["path"], record["page"], record.get("part")): record for record in read_results(folder)}
-    records = sorted(latest.values(), key=lambda record: (record["score"] is None, -(record["score"] or 0)))
+    latest = {(record["path"], record["page"], record["part"]): record for record in read_results(folder)}
+    records = sorted(latest.values(), key=_urgency)
     link = _link(folder, page)
     rows = [_row(record, link) for record in records]
     for record, row in zip(records[:EMBEDDED], rows, strict=False):
         with suppress(TamperlensError):  # an error row has no overlay, and a user may have deleted one
             row["preview"] = as_jpeg(load_photo(folder / picture_paths(record)[1]).pixels, PREVIEW_SIDE, quality=70)
     labels = {verdict.value: answer.label for verdict, answer in reversed(wording.ANSWERS.items())}
+    labels |= {"findings": "Findings to check", "no_evidence": labels.pop("no_evidence"), "error": "Not analysed"}
     return render(
         "gallery.html",
         records=rows,
-        labels=labels | {"error": "Not analysed"},
+        labels=labels,
         counts=Counter(row["verdict"] for row in rows),
         models=sorted({record["model"] for record in records}),
     )
+
+
+def _urgency(record: Record) -> tuple[bool, bool, float]:
+    """By score, but all that need a look before any that do not, and errors last."""
+    clean = record["verdict"] == Verdict.NO_EVIDENCE and not record["findings"]
+    return record["score"] is None, clean, -(record["score"] or 0)
 
 
 def _link(folder: Path, page: Path) -> str:
@@ -48,9 +56,9 @@ def _link(folder: Path, page: Path) -> str:
 
 
 def _row(record: Record, link: str) -> dict[str, Any]:
-    name = showable(wording.photo_name(record["path"], record["page"], record.get("part")))
+    name = showable(wording.photo_name(record["path"], record["page"], record["part"]))
     if record["status"] != "ok":
-        return {"name": name, "verdict": "error", "reason": record["error"], "facts": []}
+        return {"name": name, "verdict": "error", "reason": record["error"], "findings": [], "facts": []}
     provenance = record["provenance"]
     facts = {
         "Size": f"{record['width']:,} × {record['height']:,} pixels",
@@ -63,9 +71,10 @@ def _row(record: Record, link: str) -> dict[str, Any]:
     }
     return {
         "name": name,
-        "verdict": record["verdict"],
+        "verdict": wording.tone(record["verdict"], len(record["findings"])),
         "score": record["score"],
         "reason": record["reason"],
+        "findings": [(wording.finding_title(one["kind"]), showable(one["summary"])) for one in record["findings"]],
         "overlay": f"{link}/{quote(picture_paths(record)[1].as_posix())}",
         "facts": [(label, value) for label, value in facts.items() if value],
     }

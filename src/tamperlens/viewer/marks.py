@@ -9,39 +9,42 @@ import numpy as np
 from tamperlens.orientation import Box, upright_box
 from tamperlens.overlay import outlines
 from tamperlens.photo import Photo
-from tamperlens.results import Analysis, Region
+from tamperlens.results import Analysis
 
 
 @dataclass(frozen=True)
 class Mark:
-    region: Region
+    """Where a finding that has a box is drawn."""
+
     pin: list[int]
     """The x and y of its number."""
     crop: Box
-    """A square around the region, for its picture in the list."""
+    """A square around the box, for its picture in the list."""
     extent: Box
-    """What to zoom to: the region together with its source."""
+    """What to zoom to: the box together with its source."""
+    frame: Box | None
+    """The box, where no border of the mask shows it."""
+    source: Box | None
+    """The finding's other side, if that lies in this photo."""
     arrow: str | None
-    """An SVG path from the source to the copy."""
+    """An SVG path from the source to the box."""
 
 
-def build_marks(analysis: Analysis) -> tuple[str, list[Mark]]:
-    """The borders of the mask as one SVG path, and a mark for each region."""
+def build_marks(analysis: Analysis) -> tuple[str, dict[int, Mark]]:
+    """The borders of the mask as one SVG path, and the findings' marks by their number in the list, from 1."""
     borders = outlines(analysis.mask)
     corners = (cv2.approxPolyDP(border, 0.8, True)[:, 0] + 0.5 for border in borders)
     path = "".join("M" + " ".join(f"{x},{y}" for x, y in points) + "Z" for points in corners)
     # A slanting region's box has empty corners, so its number goes on its own border.
     pins = {cv2.boundingRect(border): min(border[:, 0].tolist(), key=sum) for border in borders}
-    return path, [
-        Mark(
-            region,
-            pins.get(region.box, list(region.box[:2])),
-            _crop(region.box, analysis.photo),
-            _extent([region.box, region.source_box or region.box]),
-            _arrow(region.source_box, region.box) if region.source_box else None,
-        )
-        for region in analysis.regions
-    ]
+    marks = {}
+    for number, finding in enumerate(analysis.findings, 1):
+        if box := finding.box:
+            source = finding.other.box if finding.other and finding.other.path is None else None
+            pin, frame = (pins[box], None) if box in pins else (list(box[:2]), box)
+            arrow = _arrow(source, box) if source else None
+            marks[number] = Mark(pin, _crop(box, analysis.photo), _extent([box, source or box]), frame, source, arrow)
+    return path, marks
 
 
 def _crop(box: Box, photo: Photo) -> Box:

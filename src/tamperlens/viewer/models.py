@@ -15,7 +15,7 @@ class Models:
     """
 
     def __init__(
-        self, given: Sequence[str], false_alarm_rate: float, trust_list: Path | None = None, device: str = "cpu"
+        self, given: Sequence[str], false_alarm_rate: float | None, trust_list: Path | None = None, device: str = "cpu"
     ) -> None:
         self.trust_list = trust_list
         self._false_alarm_rate = false_alarm_rate

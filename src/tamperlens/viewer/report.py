@@ -17,7 +17,7 @@ from tamperlens.viewer import pictures
 from tamperlens.viewer.layers import build_layers
 from tamperlens.viewer.marks import build_marks, orientation_matrix
 from tamperlens.viewer.pages import render, showable
-from tamperlens.viewer.wording import ANSWERS, photo_name
+from tamperlens.viewer.wording import ANSWERS, answer, photo_name, tone
 
 
 def render_view(analysis: Analysis, card: Card, trust_list: Path | None = None) -> str:
@@ -53,7 +53,8 @@ def _context(analysis: Analysis, card: Card, trust_list: Path | None, include_pr
     return {
         "analysis": analysis,
         "name": name,
-        "answer": ANSWERS[analysis.verdict],
+        "answer": answer(analysis.verdict, len(analysis.findings)),
+        "tone": tone(analysis.verdict, len(analysis.findings)),
         "needle": _needle(analysis, lower, upper) if judged else None,
         "picture": picture,
         "exact": exact,

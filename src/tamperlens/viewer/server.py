@@ -110,7 +110,8 @@ def _run(job: Job, upload: Upload, models: Models) -> Response:
     except TamperlensError as error:
         model, sha256 = analyzer.model.card.name, hashlib.sha256(data).hexdigest()
         name, page, part = upload.file.filename, upload.page, upload.part
-        return JSONResponse(error_record(name, str(error), model=model, page=page, part=part, sha256=sha256), 422)
+        known = {"model": model, "false_alarm_rate": analyzer.false_alarm_rate, "page": page, "part": part}
+        return JSONResponse(error_record(name, str(error), sha256=sha256, **known), 422)
 
 
 async def _refuse(_: Request, error: HTTPException) -> Response:

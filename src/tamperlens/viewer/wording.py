@@ -1,7 +1,8 @@
-"""The plain words for verdicts, evidence and provenance."""
+"""The plain words for verdicts, findings and provenance."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tamperlens.results import Verdict
@@ -39,12 +40,7 @@ ANSWERS = {
     ),
 }
 
-EVIDENCE = {
-    "clone": "matches another area",
-    "jpeg_history": "different JPEG history",
-    "noise": "different noise",
-    "appearance": "looks edited to the model",
-}
+_TITLES = {"edit": "Suspect area", "copy": "Copy of another area"}
 
 CREDENTIALS = {
     "valid": ("Valid", "Intact, and signed by someone on your trust list."),
@@ -67,6 +63,24 @@ _AI_PLACES = {
 }
 
 
+def answer(verdict: str, findings: int) -> Answer:
+    """A photo with any finding never reads as clean."""
+    plain = ANSWERS[Verdict(verdict)]
+    if verdict != Verdict.NO_EVIDENCE or not findings:
+        return plain
+    count = f"{findings} finding{'s' if findings > 1 else ''} to check"
+    return replace(plain, headline=count, label=count)
+
+
+def tone(verdict: str, findings: int) -> str:
+    """Names a photo's icon and colour: its verdict, or `findings` where that would look clean."""
+    return "findings" if verdict == Verdict.NO_EVIDENCE and findings else verdict
+
+
+def finding_title(kind: str) -> str:
+    return _TITLES.get(kind, kind.replace("_", " ").capitalize())
+
+
 def rate_in_words(rate: float) -> str:
     """0.02 as `1 in 50`."""
     return f"1 in {round(1 / rate):,}"
@@ -76,7 +90,7 @@ def photo_name(file: str, page: int | None, part: int | None) -> str:
     return file + (f", page {page}" if page else "") + (f", photo {part}" if part else "")
 
 
-def ai_declaration(provenance: dict[str, Any]) -> str | None:
+def ai_declaration(provenance: Mapping[str, Any]) -> str | None:
     origin = provenance.get("ai_origin")
     return f"{_AI_PLACES[origin['declared_in']]} that it was {_AI_KINDS[origin['kind']]}." if origin else None
 
@@ -85,7 +99,7 @@ def readable_date(date: str | None) -> str | None:
     return date and re.sub(r"(T[\d:]+)[.\d]*([+-].*)?", r"\1 \2", date.replace("Z", "+00:00")).replace("T", " ").strip()
 
 
-def metadata_rows(provenance: dict[str, Any]) -> dict[str, str]:
+def metadata_rows(provenance: Mapping[str, Any]) -> dict[str, str]:
     """What the file says of itself, by label, without what it leaves unsaid."""
     taken, created = provenance.get("taken"), provenance.get("created")
     quality, earlier = provenance.get("jpeg_quality"), provenance.get("earlier_jpeg_quality")
@@ -103,7 +117,7 @@ def metadata_rows(provenance: dict[str, Any]) -> dict[str, str]:
     )
 
 
-def credential_rows(provenance: dict[str, Any]) -> dict[str, str]:
+def credential_rows(provenance: Mapping[str, Any]) -> dict[str, str]:
     manifest = provenance.get("c2pa_manifest") or {}
     actions = (action.removeprefix("c2pa.").replace("_", " ") for action in manifest.get("actions", []))
     return _present(

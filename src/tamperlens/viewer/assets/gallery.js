@@ -28,6 +28,7 @@ function fill(element, record, pictures) {
 function card(record, index) {
   const element = document.importNode(find("#card").content.firstElementChild, true);
   fill(element, record, [record.preview ?? record.overlay]);
+  element.querySelector(".kinds").textContent = [...new Set(record.findings.map(([title]) => title))].join(" · ");
   element.querySelector("bdi").textContent = element.title = record.name;
   element.addEventListener("click", () => open(index));
   return element;
@@ -63,7 +64,7 @@ function open(index) {
   fill(dialog, record, [record.overlay, record.preview]);
   dialog.querySelector(".reason").textContent = record.reason;
   const cell = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
-  const rows = [["File", record.name], ...record.facts];
+  const rows = [["File", record.name], ...record.findings, ...record.facts];
   dialog.querySelector("dl").replaceChildren(...rows.flatMap(([label, value]) => [cell("dt", label), cell("dd", value)]));
   if (!dialog.open) dialog.showModal();
 }

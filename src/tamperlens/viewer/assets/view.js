@@ -7,8 +7,8 @@ const SHORTCUTS = { "+": "in", "=": "in", "-": "out", 0: "fit", c: "compare", o:
 export function activate(view) {
   const find = (selector) => view.querySelector(selector);
   const element = find(".stage");
-  const regions = view.querySelectorAll(".regions button");
-  const press = (chosen) => regions.forEach((button) => button.setAttribute("aria-pressed", button === chosen));
+  const findings = view.querySelectorAll(".findings button");
+  const press = (chosen) => findings.forEach((button) => button.setAttribute("aria-pressed", button === chosen));
   const stage = new Stage(element, [Number(view.dataset.width), Number(view.dataset.height)], (scale, fitted) => {
     find(".zoom output").value = `${Math.round(100 * scale)}%`;
     if (fitted) press(null);
@@ -25,7 +25,7 @@ export function activate(view) {
     button.addEventListener("click", () => tools[button.dataset.tool](button));
   }
 
-  for (const button of regions) {
+  for (const button of findings) {
     button.addEventListener("click", () => {
       if (button.getAttribute("aria-pressed") === "true") return stage.fit();
       stage.show(button.dataset.extent.split(" ").map(Number));
