@@ -14,6 +14,7 @@ from PIL import Image, ImageFile
 
 from tamperlens import TamperlensError
 from tamperlens.photo import MAX_PAGES, PhotoFile, load_photo
+from tamperlens.provenance import read_provenance
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # Pillow's, on the metadata that these tests break
 
@@ -133,10 +134,32 @@ def test_too_many_pixels_are_refused_from_the_header(pixels, encode):
 
 @pytest.mark.filterwarnings("error")
 def test_pillows_lower_limit_neither_applies_nor_changes(encode, monkeypatch):
-    files = [encode(Image.new("L", (1200, 1000)), kind) for kind in ("TIFF", "PNG", "JPEG")]
+    files = [encode(Image.new("L", (1200, 1000)), kind) for kind in ("TIFF", "PNG", "JPEG", "WEBP", "GIF", "AVIF")]
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 500_000)
-    assert [load_photo(data).width for data in files] == [1200] * 3
+    assert [load_photo(data).width for data in files] == [1200] * 6
     assert Image.MAX_IMAGE_PIXELS == 500_000
+
+
+def test_an_avif_under_pillows_limit_but_over_half_of_it_is_read(encode, monkeypatch):
+    file = encode(Image.new("L", (1200, 1000)), "AVIF")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1_500_000)
+    assert load_photo(file).width == 1200
+
+
+def test_a_jpeg_over_pillows_limit_keeps_its_metadata(encode, monkeypatch):
+    exif = Image.Exif()
+    exif[0x0110] = "Large camera"
+    file = encode(Image.new("L", (1200, 1000)), "JPEG", exif=exif)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 500_000)
+    assert read_provenance(load_photo(file))["camera"] == "Large camera"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("side", "megapixels"), [(30000, "900.0"), (65000, "4,225.0")])
+def test_a_jpeg_far_over_the_limit_is_too_large_and_not_damaged(pixels, encode, side, megapixels):
+    file = encode(pixels, "JPEG").replace(struct.pack(">BHH", 8, 72, 96), struct.pack(">BHH", 8, side, side))
+    with pytest.raises(TamperlensError, match=f"too large: {megapixels} megapixels"):
+        load_photo(file)
 
 
 def test_only_heic_needs_its_gpl_decoder(pixels, encode, monkeypatch):

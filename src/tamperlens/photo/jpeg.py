@@ -1,6 +1,5 @@
 """Reads JPEG and MPO files, with the luma plane and its table, and never takes a cut-off one for whole."""
 
-import io
 import re
 from dataclasses import replace
 from functools import partial
@@ -11,7 +10,7 @@ from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
 from tamperlens.errors import TamperlensError
-from tamperlens.photo.limits import check_pixels, cut_off
+from tamperlens.photo.limits import check_pixels, cut_off, open_header
 from tamperlens.photo.pixels import copy_out, from_image, noted, orientation_of
 from tamperlens.photo.types import Contents, Jpeg, Photo, Place
 
@@ -39,7 +38,7 @@ def read(data: bytes) -> Contents:
 
 def parse(data: bytes) -> Parsed:
     frame, scans, end = _layout(data)
-    header = JpegImageFile(io.BytesIO(data))
+    header = open_header(JpegImageFile, data)
     check_pixels(header.width * header.height)
     return Parsed(data, header, frame, scans, end)
 

@@ -1,7 +1,10 @@
 """The limits on a file, and the words for one that is over them or broken."""
 
+import io
+import re
 import threading
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from PIL import Image
@@ -12,7 +15,7 @@ MAX_PIXELS = 250_000_000
 MAX_PAGES = 1000
 MAX_BYTES = 2_000_000_000
 
-_large_decode = threading.Lock()
+_lifted = threading.RLock()
 
 
 def check_pixels(pixels: int) -> None:
@@ -43,6 +46,8 @@ def named_faults(kind: str) -> Iterator[None]:
     except ImportError as error:
         raise TamperlensError(f"Reading this {kind} file needs {error.name}, which is not installed.") from error
     except Exception as error:
+        if isinstance(error, Image.DecompressionBombError) and (count := re.search(r"\d+", str(error))):
+            check_pixels(int(count[0]))
         detail = " ".join(str(error).split()).rstrip(".") or type(error).__name__
         if any(sign in detail.lower() for sign in ("truncated", "not enough image data", "end of file")):
             raise cut_off(kind) from error
@@ -51,13 +56,22 @@ def named_faults(kind: str) -> Iterator[None]:
 
 @contextmanager
 def our_pixel_limit(pixels: int) -> Iterator[None]:
-    """Lift Pillow's lower limit for one large decode. It is the whole process's setting, so it is put back."""
-    if pixels <= min(Image.MAX_IMAGE_PIXELS or MAX_PIXELS, 64_000_000):
+    """Lift Pillow's lower limit for one large decode. It is the whole process's setting, so it is put back.
+
+    Pillow holds AVIF to half of that setting.
+    """
+    if pixels <= min(Image.MAX_IMAGE_PIXELS or MAX_PIXELS, 64_000_000) // 2:
         yield
         return
-    with _large_decode:
-        theirs, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
+    with _lifted:
+        theirs, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, 2 * MAX_PIXELS
         try:
             yield
         finally:
             Image.MAX_IMAGE_PIXELS = theirs
+
+
+def open_header[Opened](reader: Callable[[io.BytesIO], Opened], data: bytes) -> Opened:
+    """Pillow's readers apply its limit as they parse a header, before we can know the size."""
+    with our_pixel_limit(MAX_PIXELS), warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        return reader(io.BytesIO(data))

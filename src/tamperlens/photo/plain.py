@@ -9,7 +9,7 @@ from importlib import import_module
 import numpy as np
 from PIL.ImageFile import ImageFile
 
-from tamperlens.photo.limits import cut_off, our_pixel_limit
+from tamperlens.photo.limits import cut_off, open_header, our_pixel_limit
 from tamperlens.photo.pixels import (
     decode_deep,
     from_array,
@@ -21,7 +21,7 @@ from tamperlens.photo.pixels import (
 )
 from tamperlens.photo.types import Contents, Photo, Place
 
-# Pillow's readers are called directly: `Image.open` would hide why one failed, and apply a lower pixel limit.
+# Pillow's readers are called directly: `Image.open` would hide why one failed.
 _PLUGINS = {
     "PNG": "Png",
     "WebP": "WebP",
@@ -44,7 +44,7 @@ def read(data: bytes, kind: str) -> Contents:
     if kind == "AVIF" and _thread_limit():
         plugin.DEFAULT_MAX_THREADS = _thread_limit()  # type: ignore[attr-defined]
     reader = getattr(plugin, f"{_PLUGINS[kind]}ImageFile")
-    width, height = reader(io.BytesIO(data)).size
+    width, height = open_header(reader, data).size
 
     def decode() -> Photo:
         with our_pixel_limit(width * height):

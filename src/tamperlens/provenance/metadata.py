@@ -14,6 +14,7 @@ from PIL import Image, ImageSequence, JpegImagePlugin, PngImagePlugin, TiffImage
 from PIL.ExifTags import IFD, Base
 
 from tamperlens.photo import Photo
+from tamperlens.photo.limits import open_header
 from tamperlens.photo.signatures import identify
 from tamperlens.photo.tiff import THUMBNAIL_OR_MASK
 
@@ -93,7 +94,7 @@ def _open(data: bytes) -> Image.Image:
         from pillow_heif import HeifImageFile
 
         return HeifImageFile(io.BytesIO(data))
-    return _READERS.get(kind, Image.open)(io.BytesIO(data))
+    return open_header(_READERS.get(kind, Image.open), data)
 
 
 def _seek_page(image: Image.Image, page: int) -> None:
