@@ -67,3 +67,20 @@ def test_help_loads_no_heavy_library():
 
 def test_the_version_is_the_installed_one():
     assert run(sys.executable, "-m", "tamperlens", "--version") == f"tamperlens {version('tamperlens')}\n"
+
+
+FORKS = """
+import faulthandler, os, sys, tamperlens
+analyzer = tamperlens.Analyzer(threads=3)
+score = analyzer.analyze(sys.argv[1]).score
+if child := os.fork():
+    sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+faulthandler.dump_traceback_later(120, exit=True)
+print(analyzer.analyze(sys.argv[1]).score == score)
+analyzer = tamperlens.Analyzer(threads=3)
+print(analyzer.analyze(sys.argv[1]).score == score)
+"""
+
+
+def test_a_forked_child_uses_its_parents_analyzer_or_its_own_and_exits(forgery):
+    assert run(sys.executable, "-c", FORKS, forgery).split() == ["True", "True"]

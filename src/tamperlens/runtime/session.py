@@ -1,6 +1,8 @@
 """Opens ONNX graphs; the only place that imports ONNX Runtime for inference."""
 
+import ctypes
 import os
+import weakref
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +12,17 @@ if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+_sessions: weakref.WeakSet[InferenceSession] = weakref.WeakSet()
+
+
+def _keep_inherited_sessions() -> None:
+    """A forked child has a session's threads on paper only. It runs without them, but freeing it waits for them."""
+    for session in _sessions:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
+
+
+if hasattr(os, "register_at_fork"):  # Windows cannot fork
+    os.register_at_fork(after_in_child=_keep_inherited_sessions)
 
 
 def disable_telemetry() -> None:
@@ -35,4 +48,5 @@ def open_session(graph: Path | bytes, threads: int, device: str = "cpu") -> Infe
     session = onnxruntime.InferenceSession(graph, options, providers=[provider])
     if provider not in session.get_providers():  # ONNX Runtime falls back to the CPU without an error
         raise missing
+    _sessions.add(session)
     return session
