@@ -105,3 +105,14 @@ def test_samples_have_the_sizes_asked_for(photos, tmp_path, sizes, status):
 @given(seeds, st.sampled_from([(128, 128), (109, 700), (576, 768)]))
 def test_a_drawn_screen_has_its_size(seed, shape):
     assert draw_screen(shape, HOST, np.random.default_rng(seed)).pixels.shape == (*shape, 3)
+
+
+@pytest.mark.parametrize("matches", [True, False])
+def test_outlines_that_match_no_photo_are_refused(photos, tmp_path, matches):
+    image = {"id": 1, "file_name": photos[0].name if matches else "elsewhere.jpg"}
+    annotation = {"image_id": 1, "segmentation": [[10, 10, 90, 10, 90, 90]]}
+    (coco := tmp_path / "coco.json").write_text(json.dumps({"images": [image], "annotations": [annotation]}))
+    call = ["synthesize", photos[0].parent, "--out", tmp_path / "out", "--outlines", coco, "--count=1", "--workers=1"]
+    done = subprocess.run([sys.executable, "-m", "tamperlens", *call], capture_output=True, text=True)
+    assert (done.returncode, (tmp_path / "out").exists()) == ((0, True) if matches else (2, False))
+    assert ("outlines none of these photos" in done.stderr) != matches

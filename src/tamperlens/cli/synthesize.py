@@ -33,6 +33,8 @@ def synthesize(
     framing = Framing(_shapes(sizes) if sizes else SHAPES, native_share)
     objects = read_outlines(outlines) if outlines else {}
     found = [path for folder in photos for path in find_photos(folder)]
+    if outlines and not any(path.name in objects for path in found):
+        raise UsageError(f"{outlines} outlines none of these photos: its images are matched by their file names.")
     rows = collection.synthesize(found, objects, out, count, seed, val_share, workers, _parts(mix), framing)
     kinds = Counter(row["kind"] for row in progress(rows, count, "Synthesizing"))
     made = ", ".join(f"{number} {kind}" for kind, number in kinds.most_common())
