@@ -13,11 +13,12 @@ from torch import nn
 from tamperlens.cli.app import main
 from tamperlens.errors import TamperlensError, UsageError
 from tamperlens.runtime import train_extra
+from tamperlens.runtime.card import Card
 from tamperlens.training import trained_parts
 from tamperlens.training.batches import Order
 from tamperlens.training.checkpoint import Checkpoint
 from tamperlens.training.onnx_export import check_onnx, export_onnx, quantise_matmuls
-from tamperlens.training.recipe import Data, Recipe, load_recipe
+from tamperlens.training.recipe import Data, Recipe, Trainer, load_recipe
 from tamperlens.training.registry import build_task
 from tamperlens.training.schedule import Plan, Progress
 from tamperlens.training.selection import select
@@ -51,6 +52,24 @@ def test_an_epoch_covers_every_photo_in_pure_batches_and_any_point_can_be_resume
     assert set(itertools.chain(*first)) == set(range(len(buckets)))
     assert all(len(batch) <= size and len({buckets[index] for index in batch}) == 1 for batch in first)
     assert list(itertools.islice(order.stream(start, 2), 10)) == draws[start : start + 20 : 2]
+
+
+def test_a_fine_tune_inherits_the_network_but_not_the_machine_or_the_budget(tmp_path):
+    large = Recipe(
+        architecture="fusion",
+        model={"width": 64},
+        data={"batch_size": 64, "workers": 15, "cache_workers": 15, "val_share": 0, "limit": 9},
+        optimiser={"name": "muon", "learning_rate": 2e-3, "accumulate": 4},
+        schedule={"name": "cosine", "warmup_steps": 100},
+        trainer={"minutes": 600, "accelerator": "cuda", "devices": 8, "val_every_steps": 3000, "precision": "16-mixed"},
+    ).model_dump(mode="json")
+    Card("large", "fusion", {}, {}, {"recipe": large}).save(tmp_path)
+    tuning = load_recipe(tmp_path)
+    assert (tuning.model, tuning.optimiser.name, tuning.optimiser.accumulate) == ({"width": 64}, "muon", 1)
+    assert (tuning.data, tuning.schedule.warmup_steps) == (Data(batch_size=4, cache="user"), 5)
+    assert tuning.trainer == Trainer(epochs=10, precision="auto")
+    assert load_recipe(tmp_path, ["trainer.minutes=3"]).trainer == Trainer(minutes=3, precision="auto")
+    assert load_recipe(tmp_path, begun=large | {"init": str(tmp_path)}).schedule.warmup_steps == 100
 
 
 def test_schedules():

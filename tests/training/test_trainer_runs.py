@@ -95,6 +95,22 @@ def test_a_folder_continues_only_its_own_run(train, red_squares, caplog):
         train("run")
 
 
+@pytest.mark.parametrize(("floor", "held"), [(0.02, 0.02), (0, 0.01)])
+def test_extending_a_finished_run_does_not_lift_its_learning_rate(train, monkeypatch, caplog, floor, held):
+    train("run", "trainer.steps=4", f"schedule.floor={floor}")
+    rates, end_batch = [], Loop.on_train_batch_end
+
+    def record(loop, *arguments):
+        rates.append(loop.trainer.optimizers[0].param_groups[0]["lr"])
+        end_batch(loop, *arguments)
+
+    monkeypatch.setattr(Loop, "on_train_batch_end", record)
+    for steps in (8, 12):
+        train("run", f"trainer.steps={steps}", f"schedule.floor={floor}")
+    assert max(rates) == pytest.approx(0.02 * held)
+    assert f"the learning rate stays at {0.02 * held:.1e}" in caplog.text
+
+
 def test_an_unreadable_photo_is_named_or_left_out(train, red_squares):
     Image.new("L", (5, 50)).save(red_squares / "masks/3.png")
     with pytest.raises(TamperlensError, match=r"3\.png.*skip_unreadable"):

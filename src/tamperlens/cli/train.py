@@ -26,9 +26,11 @@ def train(
 
     require_train_extra("Training")
     disable_telemetry()
+    from tamperlens.training.checkpoint import Checkpoint
     from tamperlens.training.recipe import load_recipe
 
-    settings = load_recipe(recipe, overrides or ())
+    begun = Checkpoint.load(out / "last.pt").recipe if (out / "last.pt").exists() else None
+    settings = load_recipe(recipe, overrides or (), begun)
     log = logging.getLogger("tamperlens.training")
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO if os.environ.get("LOCAL_RANK", "0") == "0" else logging.ERROR)

@@ -37,8 +37,8 @@ def score_photos(model: str, paths: Sequence[Path], workers: int | None, device:
     first: dict[str | None, Path] = {}
     workers = min(workers or cores(), len(paths))
     for scored in map_in_processes(partial(_score, model, device), paths, workers, _forget_model):
-        twin = scored.path if scored.problem else first.setdefault(scored.sha256, scored.path)
-        yield scored if twin == scored.path else replace(scored, problem=f"It is a copy of {twin}.")
+        original = scored.path if scored.problem else first.setdefault(scored.sha256, scored.path)
+        yield scored if original == scored.path else replace(scored, problem=f"It is a copy of {original}.")
 
 
 def _forget_model() -> None:

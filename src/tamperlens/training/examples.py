@@ -6,9 +6,10 @@ import logging
 import os
 import time
 from collections.abc import Hashable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -35,6 +36,7 @@ class Examples:
 
     def __init__(self, task: Task, recipe: Recipe, items: Sequence[Item]) -> None:
         self.task, self.recipe, self.items = task, recipe, list(items)
+        self._task_class = type(task)
         self.files: list[Path] = []
         if cache := recipe.data.cache:
             root = user_cache() / "examples" if cache == "user" else Path(cache).expanduser()
@@ -42,6 +44,14 @@ class Examples:
             folder.mkdir(parents=True, exist_ok=True)
             stamps = ((_stamp(item.sample.image), _stamp(item.sample.mask)) for item in items)
             self.files = [folder / f"{_digest(stamp)}.safetensors" for stamp in stamps]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A task may hold ONNX sessions and GPU tensors, so another process builds its own."""
+        return {name: value for name, value in vars(self).items() if name != "task"}
+
+    @cached_property
+    def task(self) -> Task:
+        return build_as(self._task_class, self.recipe).eval()
 
     def __len__(self) -> int:
         return len(self.items)
@@ -68,13 +78,10 @@ class Examples:
             return
         # A worker spends seconds on importing torch, so a few photos are done sooner here.
         workers = data.cache_workers or max(1, min(cores(), len(todo) // 100))
-        start = partial(
-            _start_worker, self.recipe, self.items, self.files, self.task if workers == 1 else type(self.task)
-        )
         log.info("Preparing %d of %d photos.", len(todo), len(self))
         began = logged = time.monotonic()
         bad = set()
-        for done, fault in enumerate(map_in_processes(_prepare, todo, workers, start), 1):
+        for done, fault in enumerate(map_in_processes(_prepare, todo, workers, partial(_start_worker, self)), 1):
             if fault and not data.skip_unreadable:
                 raise TamperlensError(f"{fault} (--set data.skip_unreadable=true leaves such photos out.)")
             if fault:
@@ -87,28 +94,24 @@ class Examples:
         self.files = [file for index, file in enumerate(self.files) if index not in bad]
 
 
-_worker: tuple[Task | None, list[Item], list[Path]]
+_worker: Examples
 
 
-def _start_worker(recipe: Recipe, items: list[Item], files: list[Path], task: Task | type[Task]) -> None:
+def _start_worker(examples: Examples) -> None:
     global _worker
-    if not files:
-        _worker = (None, items, files)
-    else:
-        _worker = (task if isinstance(task, Task) else build_as(task, recipe).eval(), items, files)
+    _worker = examples
 
 
 def _prepare(index: int) -> str | None:
     """Returns the fault of a photo that cannot be used."""
-    task, items, files = _worker
     try:
-        photo, mask = items[index].load()
+        photo, mask = _worker.items[index].load()
     except TamperlensError as error:
         return str(error)
-    if task is not None:
+    if _worker.files:
         with torch.no_grad():
-            example = {name: np.asarray(array, order="C") for name, array in task.prepare(photo, mask).items()}
-        with replacing(files[index]) as draft:
+            example = {name: np.asarray(array, order="C") for name, array in _worker.task.prepare(photo, mask).items()}
+        with replacing(_worker.files[index]) as draft:
             draft.write_bytes(serialise(example, {"size": json.dumps(mask.shape)}))
     return None
 

@@ -13,6 +13,7 @@ from tamperlens.errors import UsageError
 from tamperlens.runtime.card import Card, model_folder, shipped_models
 from tamperlens.textfiles import read_toml
 
+_FINE_TUNING_EPOCHS = 10
 _Fraction = Annotated[float, Field(ge=0, lt=1)]
 
 
@@ -85,14 +86,14 @@ class Recipe(_Table):
     trainer: Trainer = Trainer()
 
 
-def load_recipe(source: str | Path, overrides: Sequence[str] = ()) -> Recipe:
-    """Read a TOML file, or take a model's own recipe to fine-tune that model; then apply each `table.key=value`."""
-    if str(source) in shipped_models() or Path(source).is_dir():
-        training = Card.load(model_folder(str(source))).training
-        if "recipe" not in training:
-            raise UsageError(f"The card of {source} holds no recipe: write one, with init set to that model.")
-        fields = training["recipe"] | {"init": str(source)}
-        _apply(fields, "trainer.precision=auto")  # the card's suited another machine
+def load_recipe(source: str | Path, overrides: Sequence[str] = (), begun: dict[str, Any] | None = None) -> Recipe:
+    """Read a TOML file, or make a recipe that fine-tunes a model; then apply each `table.key=value`.
+
+    `begun` is the recipe of a run to resume. A fine-tune keeps it, whatever a new one would start with.
+    """
+    if tunes := str(source) in shipped_models() or Path(source).is_dir():
+        fields = begun if begun and begun["init"] == str(source) else _fine_tuning(str(source))
+        fields = fields | {"trainer": {"precision": "auto"}}
     elif Path(source).is_file():
         fields = read_toml(Path(source))
     else:
@@ -103,9 +104,27 @@ def load_recipe(source: str | Path, overrides: Sequence[str] = ()) -> Recipe:
         recipe = Recipe.model_validate(fields)
     except ValidationError as error:
         raise explain(error) from error
-    if not (recipe.trainer.epochs or recipe.trainer.steps or recipe.trainer.minutes):
+    if recipe.trainer.epochs or recipe.trainer.steps or recipe.trainer.minutes:
+        return recipe
+    if not tunes:
         raise UsageError("The recipe never ends: set trainer.epochs, trainer.steps or trainer.minutes.")
-    return recipe
+    return recipe.model_copy(update={"trainer": recipe.trainer.model_copy(update={"epochs": _FINE_TUNING_EPOCHS})})
+
+
+def _fine_tuning(model: str) -> dict[str, Any]:
+    """The card gives the network and the optimiser. The rest of its recipe suited far more data, on another machine."""
+    card = Card.load(model_folder(model))
+    if not (recipe := card.training.get("recipe")):
+        raise UsageError(f"The card of {model} holds no recipe: write one, with init set to that model.")
+    data, optimiser = recipe["data"], recipe["optimiser"]
+    return {
+        "architecture": recipe["architecture"],
+        "init": model,
+        "model": recipe["model"],
+        "data": {"batch_size": min(data["batch_size"], 4), "forged_only": data["forged_only"], "cache": "user"},
+        "optimiser": optimiser | {"learning_rate": min(optimiser["learning_rate"], 2e-4), "accumulate": 1},
+        "schedule": {"name": "cosine", "warmup_steps": 5, "floor": 0.1},
+    }
 
 
 def explain(error: ValidationError, *table: str) -> UsageError:

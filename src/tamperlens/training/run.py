@@ -1,9 +1,11 @@
 """Runs a recipe on data sets, or continues the run that a folder holds."""
 
 import logging
+import multiprocessing
 import signal
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -23,6 +25,8 @@ from tamperlens.training.task import Task
 from tamperlens.training.trained import load_model
 
 log = logging.getLogger(__name__)
+_LEAST_DECAY = 0.01
+"""For extending a run whose learning rate has reached zero."""
 
 
 def run(recipe: Recipe, sets: Sequence[Path], out: Path, *, prepare_only: bool = False) -> None:
@@ -50,6 +54,8 @@ def run(recipe: Recipe, sets: Sequence[Path], out: Path, *, prepare_only: bool =
     if loop.plan.share_done(loop.progress) >= 1:
         log.info("The run in %s is complete; raise its limit to train it further.", out)
         return
+    if resumed:
+        _hold_learning_rate(loop, Recipe.model_validate(resumed.recipe))
     out.mkdir(parents=True, exist_ok=True)
     log.info(
         f"{f'Resuming at step {loop.progress.steps}' if resumed else 'Training'}: {recipe.architecture}, "
@@ -60,6 +66,8 @@ def run(recipe: Recipe, sets: Sequence[Path], out: Path, *, prepare_only: bool =
 
 
 def _fit(trainer: Trainer, loop: Loop) -> None:
+    # Each validation starts its loader's processes anew, and each of those would spend seconds on imports.
+    multiprocessing.set_forkserver_preload([Loop.__module__, type(loop.task).__module__])
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")  # advice on a Trainer that the user never sees
         handlers = {stop: signal.signal(stop, loop.ask_to_stop) for stop in (signal.SIGINT, signal.SIGTERM)}
@@ -70,6 +78,18 @@ def _fit(trainer: Trainer, loop: Loop) -> None:
                 signal.signal(stop, handler)
     if loop.plan.share_done(loop.progress) < 1:
         raise TamperlensError(f"Training was stopped after step {loop.progress.steps}. The same command resumes it.")
+
+
+def _hold_learning_rate(loop: Loop, earlier: Recipe) -> None:
+    """A raised limit moves a run back up its cosine, to a rate that would undo the annealing."""
+    plan, progress = loop.plan, loop.progress
+    reached = replace(plan, recipe=earlier).decay(progress) or _LEAST_DECAY
+    if plan.decay(progress) > reached:
+        progress.decay_ceiling = reached
+        log.warning(
+            f"The limit was raised; the learning rate stays at {plan.learning_rate(progress):.1e} or below. "
+            "To go on at a higher one, export this run and fine-tune the model."
+        )
 
 
 def _starting_task(recipe: Recipe, resumed: Checkpoint | None) -> Task:

@@ -13,6 +13,8 @@ class Progress:
     seconds: float = 0.0
     examples: int = 0
     best_f1: float = -1.0
+    decay_ceiling: float = 1.0
+    """Where the schedule stood when the run's limit was raised."""
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,19 @@ class Plan:
         )
         return min(1.0, max(spent / limit for spent, limit in used if limit))
 
-    def learning_rate(self, progress: Progress) -> float:
-        schedule = self.recipe.schedule
-        scale = min(1.0, (progress.steps + 1) / max(1, schedule.warmup_steps))
+    def decay(self, progress: Progress) -> float:
+        """The share of the recipe's learning rate that the schedule has come down to."""
+        schedule, share = self.recipe.schedule, 1.0
         if schedule.name == "step":
-            scale *= schedule.factor ** (self.epochs(progress.steps) // schedule.every_epochs)
+            share = schedule.factor ** (self.epochs(progress.steps) // schedule.every_epochs)
         elif schedule.name == "cosine":
-            scale *= schedule.floor + (1 - schedule.floor) * (1 + math.cos(math.pi * self.share_done(progress))) / 2
-        return scale * self.recipe.optimiser.learning_rate
+            share = schedule.floor + (1 - schedule.floor) * (1 + math.cos(math.pi * self.share_done(progress))) / 2
+            share = min(share, progress.decay_ceiling)
+        return share
+
+    def learning_rate(self, progress: Progress) -> float:
+        warmup = min(1.0, (progress.steps + 1) / max(1, self.recipe.schedule.warmup_steps))
+        return warmup * self.decay(progress) * self.recipe.optimiser.learning_rate
 
     def validates_after(self, steps: int) -> bool:
         if every := self.recipe.trainer.val_every_steps:

@@ -55,7 +55,7 @@ _TRACES = (
         "Noise",
         "Bright areas are grainier or smoother than is usual for this photo; look for one shaped like an object.",
         "fine texture, out-of-focus backgrounds, clear sky and a phone’s own smoothing.",
-        ("Usual grain", "Unusual"),
+        ("Usual noise", "Unusual"),
     ),
     Layer(
         "edges",
