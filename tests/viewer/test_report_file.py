@@ -15,8 +15,8 @@ from tamperlens import Analyzer, __version__
 from tamperlens.cli.app import build_app
 from tamperlens.errors import TamperlensError, UsageError
 from tamperlens.photo import load_photo
+from tamperlens.photo.jpeg import bare_jpeg
 from tamperlens.viewer.error_levels import error_levels
-from tamperlens.viewer.jpeg_stream import bare_jpeg
 from tamperlens.viewer.pictures import embedded_thumbnail, stored_picture
 from tamperlens.viewer.report import render_report
 

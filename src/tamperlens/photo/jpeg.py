@@ -1,6 +1,7 @@
 """Reads JPEG and MPO files, with the luma plane and its table, and never takes a cut-off one for whole."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -18,6 +19,11 @@ _MARKER = re.compile(rb"\xff([\xc0-\xcf\xd9-\xfe])")  # steps over stuffed bytes
 _START_OF_SCAN, _END_OF_IMAGE = 0xDA, 0xD9
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SEQUENTIAL, _PROGRESSIVE, _LOSSLESS = (0xC0, 0xC1), 0xC2, 0xC3
+_APP0, _APP14 = 0xE0, 0xEE
+_METADATA = {*range(0xE0, 0xF0), 0xFE}
+_TABLES = (0xC4, 0xDB, 0xDD)  # Huffman, quantisation, restart interval
+_READ_BY_BROWSERS = {*_SEQUENTIAL, _PROGRESSIVE, *_TABLES, _START_OF_SCAN, _END_OF_IMAGE}
+_BARE_JFIF = b"\xff\xe0\x00\x10JFIF\x00\x01\x01\x00\x00\x01\x00\x01\x00\x00"
 _MAX_SCANS = 500  # each is a pass over the whole photo; real files have about ten
 
 
@@ -43,26 +49,58 @@ def parse(data: bytes) -> Parsed:
     return Parsed(data, header, frame, scans, end)
 
 
-def _layout(data: bytes) -> tuple[int, list[bytes], int]:
-    """The frame's marker, the header of each scan, and where the end-of-image marker stands."""
-    frame, position = 0, 2
-    scans: list[bytes] = []
-    while found := _MARKER.search(data, position):
+def _segments(data: bytes) -> Iterator[tuple[int, bytes, slice]]:
+    """Up to the first end-of-image marker: each marker, its content, and its span with any coded data that follows."""
+    found = _MARKER.search(data, 2)
+    while found:
         marker, start = found[1][0], found.end()
         if marker == _END_OF_IMAGE:
-            return frame, scans, found.start()
-        position = start + int.from_bytes(data[start : start + 2])
-        if position > len(data):
-            break
+            yield marker, b"", slice(*found.span())
+            return
+        end = start + int.from_bytes(data[start : start + 2])
+        if following := _MARKER.search(data, end):
+            yield (
+                marker,
+                data[start + 2 : end],
+                slice(found.start(), following.start() if marker == _START_OF_SCAN else end),
+            )
+        found = following
+    raise cut_off("JPEG")
+
+
+def _layout(data: bytes) -> tuple[int, list[bytes], int]:
+    """The frame's marker, the header of each scan, and where the end-of-image marker stands."""
+    frame = end = 0
+    scans: list[bytes] = []
+    for marker, content, span in _segments(data):
+        end = span.start
         if marker == _START_OF_SCAN:
-            scans.append(data[start + 2 : position])
+            scans.append(content)
             if len(scans) > _MAX_SCANS:
                 raise TamperlensError(f"The JPEG has too many scans: the limit is {_MAX_SCANS}.")
         elif marker in _FRAMES and not frame:
             frame = marker
-            if data[start + 2] != 8:
-                raise TamperlensError(f"{data[start + 2]}-bit JPEG is not supported: convert it to 16-bit TIFF.")
-    raise cut_off("JPEG")
+            if content[0] != 8:
+                raise TamperlensError(f"{content[0]}-bit JPEG is not supported: convert it to 16-bit TIFF.")
+    return frame, scans, end
+
+
+def bare_jpeg(data: bytes) -> bytes | None:
+    """A whole JPEG's first picture, without EXIF, XMP, profiles, thumbnails or whatever follows its end.
+
+    A page can show it exactly and give nothing else away. None unless it is of a kind that browsers decode.
+    """
+    if not data.startswith(b"\xff\xd8"):
+        return None
+    kept = [data[:2]]
+    for marker, content, span in _segments(data):
+        if marker == _APP0 and content.startswith(b"JFIF"):  # this segment and Adobe's name the colour space
+            kept.append(_BARE_JFIF)
+        elif marker in _READ_BY_BROWSERS or (marker == _APP14 and content.startswith(b"Adobe")):
+            kept.append(data[span])
+        elif marker not in _METADATA:
+            return None
+    return b"".join(kept)
 
 
 def decode(parsed: Parsed) -> Photo:

@@ -1,4 +1,8 @@
-"""Reads the pages of a TIFF, and refuses the camera RAW files that pose as one."""
+"""Reads the pages of a TIFF, and refuses the camera RAW files that pose as one.
+
+The directories are read with Pillow. tifffile would shorten this, but of a cut-off file it only logs an error and
+gives the pages that are left.
+"""
 
 import io
 from collections.abc import Iterator

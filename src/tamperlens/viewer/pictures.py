@@ -11,8 +11,8 @@ from tamperlens.errors import TamperlensError
 from tamperlens.orientation import upright
 from tamperlens.overlay import palette, shrink, to_levels
 from tamperlens.photo import Photo, load_photo
+from tamperlens.photo.jpeg import bare_jpeg
 from tamperlens.provenance.metadata import read_metadata
-from tamperlens.viewer.jpeg_stream import bare_jpeg
 
 PREVIEW_SIDE = 360
 _MAP_SIDE = 1536
