@@ -55,7 +55,7 @@ def load(url: str, server: psutil.Process, model: str, uploads: int, clients: in
         while (answer := client.post("api/analyze", files={"file": files[index]})).status_code == 503:
             outcomes.append("503")
             time.sleep(float(answer.headers["Retry-After"]))
-        memory.append(server.memory_info().rss / 1e6)
+        memory.append(sum(process.memory_info().rss for process in (server, *server.children())) / 1e6)
         return [*outcomes, "right" if answer.is_success and is_right(answer.json(), expected[index]) else "wrong"]
 
     def watch_health() -> list[float]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from tamperlens.decision import decide, explain, region_finding, why_unjudgeable
 from tamperlens.detectors.model import Model
+from tamperlens.errors import named_memory_errors
 from tamperlens.orientation import upright
 from tamperlens.parallel import cores
 from tamperlens.photo import Photo, Source, load_photo
@@ -39,6 +40,7 @@ class Analyzer:
         self._thresholds = thresholds(self.model.card, self.false_alarm_rate)
         self._trust_anchors = load_trust_list(trust_list) if trust_list else None
 
+    @named_memory_errors()
     def analyze(self, source: Source | Photo, page: int | None = None) -> Analysis:
         """Analyse a path, a file's bytes, a PIL image or an RGB array. Bad input raises `TamperlensError`.
 

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from tamperlens.errors import TamperlensError
@@ -16,16 +16,16 @@ _OTHER_SUFFIXES = frozenset(
 _SYSTEM_NAMES = frozenset({"__macosx", "@eadir", "$recycle.bin", "system volume information", "icon\r"})
 
 
-def walk(folder: str, avoid: Callable[[str], bool] = lambda folder: False) -> Iterator[tuple[str, bool]]:
+def walk(folder: str) -> Iterator[tuple[str, bool]]:
     """Every entry under `folder` in sorted order, and whether it may be a photo rather than one to skip.
 
-    A hidden folder is one skipped entry. Links are followed, each folder once, but none that `avoid` is true of.
+    A hidden folder is one skipped entry. Links are followed, each folder once.
     A folder that cannot be listed is given as a possible photo, so that reading it reports the cause.
     """
     seen = set()
 
     def descend(path: str) -> Iterator[tuple[str, bool]]:
-        if (real := os.path.realpath(path)) in seen or avoid(path):
+        if (real := os.path.realpath(path)) in seen:
             return
         seen.add(real)
         try:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tamperlens.batch import pool, run
+from tamperlens.batch import local, run
 from tamperlens.cli.app import main
 
 
@@ -54,9 +54,9 @@ def worked(monkeypatch):
     """Spares a test the start of worker processes, and lists the paths that were worked on."""
     paths = []
 
-    def here(tasks, settings, workers):
-        paths.extend(task.path for task in tasks)
-        return pool.scan_in_process(tasks, settings, 1)
+    def here(files, settings, workers):
+        paths.extend(file.path for file in files)
+        return local.scan_in_process(files, settings, 1)
 
     monkeypatch.setattr(run, "scan_in_workers", here)
     monkeypatch.setattr(run, "scan_in_process", here)

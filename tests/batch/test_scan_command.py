@@ -59,6 +59,16 @@ def test_each_page_has_a_row_and_a_mask(scan, photo, name):
     assert len(list(Path("out/masks").iterdir())) == 2
 
 
+def test_an_input_under_the_output_folder_is_scanned_or_named(scan, photo):
+    photo("in/a.png"), photo("in/out/b.png"), photo("in/out/masks/mine.png")
+    for _ in range(2):
+        result = scan("in", "--out", "in/out", "--jsonl")
+        assert [row["path"] for row in result.rows] == ["in/a.png", "in/out/b.png", "in/out/masks/mine.png"]
+    assert "Left out, as pictures that a scan drew: in/out/overlays\n" in result.err
+    overlay = "in/out" / picture_paths(result.rows[0])[1]
+    assert f"a scan drew: {overlay}\n" in scan(overlay).err
+
+
 def test_output_is_never_input(scan, photo):
     photo("in/a.png")
     for arguments in (["in", "--out", "in/first"], ["in", "in/first", "--out", "in/first"], [".", "--out", "second"]):

@@ -1,4 +1,6 @@
 import json
+import multiprocessing
+import os
 import signal
 import socket
 import subprocess
@@ -8,9 +10,10 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from tamperlens.batch import cluster, memory, pool
+from tamperlens.batch import cluster, local, memory
 from tamperlens.batch.output import read_results
-from tamperlens.batch.worker import Worker
+from tamperlens.batch.scanner import Scanner
+from tamperlens.parallel import Worker
 
 
 def test_the_result_is_the_same_in_any_order_on_any_number_of_workers(scan, photo):
@@ -20,26 +23,24 @@ def test_the_result_is_the_same_in_any_order_on_any_number_of_workers(scan, phot
 
 
 def test_one_small_photo_starts_no_process(scan, photo, monkeypatch):
-    monkeypatch.setattr(subprocess, "Popen", None)
+    monkeypatch.setattr(Worker, "start", None)
     assert scan(photo("a.jpg")).status == 0
 
 
 @pytest.mark.parametrize(("fault", "cause"), [(signal.SIGKILL, "crashed"), (signal.SIGSTOP, "timed out")])
 def test_a_crash_or_a_hang_costs_one_row_until_the_next_run(scan, photo, monkeypatch, fault, cause):
     photo("in/a.png"), Image.new("RGB", (99, 99)).save("in/b.png"), photo("in/c.png")
-    analyze = Worker.analyze
+    call = Worker.call
 
-    def sabotaged(worker, place):
-        worker._seconds = 0.2 if place.pixels == 99 * 99 and fault == signal.SIGSTOP else 120
-        if place.pixels == 99 * 99:
-            worker._process.send_signal(fault)
-        try:
-            return analyze(worker, place)
-        finally:
-            worker._seconds = 120
+    def sabotaged(worker, step, *arguments, seconds):
+        if step is Scanner.analyze and arguments[0].pixels == 99 * 99:
+            (process,) = multiprocessing.active_children()
+            os.kill(process.pid, fault)
+            seconds = 0.2 if fault == signal.SIGSTOP else seconds
+        return call(worker, step, *arguments, seconds=seconds)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Worker, "analyze", sabotaged)
+        patch.setattr(Worker, "call", sabotaged)
         result = scan("in", "--out", "out", "--jsonl", "--workers", "1")
     assert [row["status"] for row in result.rows] == ["ok", "error", "ok"] and cause in result.rows[1]["error"]
     again = scan("in", "--out", "out")
@@ -56,15 +57,15 @@ def test_a_workers_wrong_call_ends_the_scan(scan, photo):
     [(64, 99, None, (8, 1)), (1, 99, None, (2, 4)), (64, 2, None, (2, 4)), (64, 99, 3, (3, 1))],
 )
 def test_workers_fit_the_cores_and_the_memory(monkeypatch, gigabytes, files, asked, expected):
-    def crew(settings, size, threads, free):
+    def pool(build, size, threads):
         raise LookupError(size, threads)
 
-    monkeypatch.setattr(pool, "cores", lambda: 8)
-    monkeypatch.setattr(pool, "free_memory", lambda: gigabytes * 10**9)
-    monkeypatch.setattr(pool, "Crew", crew)
-    with pytest.raises(LookupError) as hired:
-        next(pool.scan_in_workers([None] * files, None, asked))
-    assert hired.value.args == expected
+    monkeypatch.setattr(local, "cores", lambda: 8)
+    monkeypatch.setattr(local, "free_memory", lambda: gigabytes * 10**9)
+    monkeypatch.setattr(local, "Pool", pool)
+    with pytest.raises(LookupError) as started:
+        next(local.scan_in_workers([None] * files, None, asked))
+    assert started.value.args == expected
 
 
 def test_a_photo_above_the_memory_budget_waits_and_then_runs_alone():
@@ -90,8 +91,8 @@ def test_a_cluster_gives_the_same_rows_though_a_worker_is_killed(scan, photo, la
     launch("distributed.cli.dask_scheduler", *loopback, "--port", "0", "--scheduler-file", file, **quiet)
     until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
     address = json.loads(file.read_text())["address"]
-    alone = ("--nthreads", "1", "--no-nanny", "--local-directory", Path.cwd())
-    workers = [launch("distributed.cli.dask_worker", address, *loopback, *alone, cwd="/", **quiet) for _ in range(2)]
+    worker = ("distributed.cli.dask_worker", address, *loopback, "--nthreads", "1", "--local-directory", Path.cwd())
+    workers = [launch(*worker, nanny, cwd="/", **quiet) for nanny in ("--no-nanny", "--nanny")]
     with distributed.Client(address) as client:
         client.wait_for_workers(2, timeout=120)
     options = ("--out", "out", "--jsonl", "--model", toy_model, "--scheduler", address)
@@ -104,6 +105,10 @@ def test_a_cluster_gives_the_same_rows_though_a_worker_is_killed(scan, photo, la
     rows = sorted(read_results("out"), key=lambda row: row["path"])
     assert [row["path"] for row in rows] == paths and len(list(Path("out/masks").iterdir())) == len(paths)
     assert rows[:2] == [scan(path, "--jsonl").rows[0] for path in paths[:2]]
+    pages = cluster.ROWS_PER_TASK + 2
+    photo("long.tif", save_all=True, append_images=[Image.new("RGB", (80, 80))] * (pages - 1))
+    rows = scan("long.tif", "--jsonl", "--scheduler", address).rows
+    assert [(row["page"], row["status"]) for row in rows] == [(page + 1, "ok") for page in range(pages)]
 
 
 def test_a_scheduler_that_is_not_there(scan, photo, monkeypatch):

@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 import shutil
 from dataclasses import replace
 
@@ -11,9 +12,11 @@ from tamperlens import Analyzer
 from tamperlens.datasets.readers import read_dataset
 from tamperlens.errors import UsageError
 from tamperlens.evaluation import report
-from tamperlens.evaluation.contenders import Answer, ModelContender
 from tamperlens.evaluation.degradations import Degradation
+from tamperlens.evaluation.methods import Answer, ModelMethod
 from tamperlens.evaluation.robustness_plot import robustness_figure
+from tamperlens.evaluation.scoring import Scorer
+from tamperlens.parallel import Worker
 from tamperlens.photo import Photo
 from tamperlens.runtime.card import Card
 
@@ -77,6 +80,20 @@ def test_a_failed_image_counts_as_a_wrong_answer(evaluate, labelled, toy_model):
     assert values(result)["pixel_f1"] <= values(result)["detection_rate"] == 0.75
     assert (values(result)["false_alarm_rate"], values(result)["image_auc"]) == pytest.approx((1 / 3, 0.5))
     assert "forged/f0.png" in text
+
+
+def test_an_image_that_crashes_its_worker_costs_only_its_row(evaluate, labelled, toy_model, monkeypatch):
+    call = Worker.call
+
+    def sabotaged(worker, function, sample):
+        if sample.image.name == "f1.png":
+            multiprocessing.active_children()[0].kill()
+        return call(worker, function, sample)
+
+    monkeypatch.setattr(Worker, "call", sabotaged)
+    (result,), _ = evaluate(labelled, "--model", toy_model, status=1)
+    (row,) = (row for row in result["images"] if row["error"])
+    assert row["path"] == "forged/f1.png" and "crashed" in row["error"]
 
 
 def test_a_mask_of_another_size_is_named_and_counted_but_not_scored(evaluate, labelled, toy_model, save):
@@ -158,17 +175,18 @@ def test_missing_and_unfit_predictions_score_nothing(evaluate, labelled, tmp_pat
     assert "in colour" in text
 
 
-def test_the_source_box_must_overlap_the_true_source(labelled, toy_model, save, scene):
+def test_the_source_box_must_overlap_the_true_source(labelled, toy_model, save, scene, monkeypatch):
     save(labelled / "source.png", scene(0, (200, 100, 80, 80))[1])
     dataset = read_dataset(labelled)
     dataset = replace(dataset, samples=[replace(s, source_mask=labelled / "source.png") for s in dataset.samples[:4]])
     boxes = {"f0": [(200, 100, 80, 80)], "f1": [(0, 0, 8, 8), (220, 100, 80, 80)], "f2": [(240, 100, 80, 80)], "f3": []}
 
-    class Pointer(ModelContender):
+    class Pointer(ModelMethod):
         def answer(self, sample, photo):
             found = tuple(tuple(side * photo.width // 320 for side in box) for box in boxes[sample.image.stem])
             return Answer(np.zeros((photo.height, photo.width), np.float32), 0.0, source_boxes=found)
 
+    monkeypatch.setattr(report, "score_samples", lambda samples, *plan: map(Scorer(*plan[:2]).score, samples))
     conditions = [Degradation(), Degradation.parse("resize=0.5")]
     for result in report.evaluate([dataset], [Pointer(str(toy_model), 0.02)], conditions)["results"]:
         assert [row["source_iou"] for row in result["images"]] == pytest.approx([1, 0.6, 1 / 3, 0])
@@ -235,7 +253,7 @@ def test_a_wrong_call_is_refused(cli, labelled, toy_model, monkeypatch, argument
     assert message in text
 
 
-def test_the_sheet_shows_the_worst_case_for_each_contender(cli, labelled, toy_model, tmp_path, save):
+def test_the_sheet_shows_the_worst_case_for_each_method(cli, labelled, toy_model, tmp_path, save):
     folder = shutil.copytree(labelled / "truth", tmp_path / "tool")
     save(labelled / "truth/f2.png", 255 - truth(labelled, 2))
     out = tmp_path / "sheet.png"
@@ -243,6 +261,7 @@ def test_the_sheet_shows_the_worst_case_for_each_contender(cli, labelled, toy_mo
         "compare", labelled, "--model", toy_model, "--predictions", folder, "--worst", "--rows", "1", "--out", out
     )
     sheet = np.asarray(Image.open(out).convert("L"))
+    assert cli("compare", labelled, labelled, "--model", toy_model, "--worst", "--rows", "1", "--out", out)[0] == 0
     assert (status, sheet.shape) == (0, (300, 8 + 4 * 328))
     white = [(sheet[30:270, 18 + 328 * column : 318 + 328 * column] > 127).mean() for column in (1, 2, 3)]
     area = 100 * 100 / (256 * 320)

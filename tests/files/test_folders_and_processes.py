@@ -1,11 +1,15 @@
 import itertools
 import os
+import signal
+import time
+from contextlib import closing
+from functools import partial
 
 import pytest
 
 from tamperlens import TamperlensError
 from tamperlens.folders import find_photos
-from tamperlens.parallel import map_in_processes
+from tamperlens.parallel import Worker, map_in_processes
 
 
 def test_the_walk_is_sorted_and_bears_a_loop_of_links(tmp_path):
@@ -33,3 +37,18 @@ def test_workers_take_one_thread(monkeypatch):
 def test_a_dead_worker_is_an_error_and_no_hang():
     with pytest.raises(TamperlensError, match="worker process died"):
         list(map_in_processes(os._exit, [1], 2))
+
+
+def test_a_worker_that_is_killed_while_idle_is_replaced():
+    with closing(Worker(os.getpid)) as worker:
+        worker.start()
+        os.kill(first := worker.call(int), signal.SIGKILL)
+        while worker._pool.active:
+            time.sleep(0.01)
+        worker.start()
+        assert worker.call(int) != first
+
+
+def test_workers_that_die_as_they_start_are_no_fault_of_a_file():
+    with closing(Worker(partial(os._exit, 1))) as worker, pytest.raises(TamperlensError, match="die as they start"):
+        worker.start()

@@ -50,7 +50,9 @@ def serve(toy_model):
     with ExitStack() as servers:
 
         def start(models=None, token=None, **limits):
-            app = create_app(models or Models([str(toy_model)], 0.02), Limits(**limits), token)
+            models = models or Models([str(toy_model)], 0.02)
+            servers.callback(models.worker.close)
+            app = create_app(models, Limits(**limits), token)
             return servers.enter_context(_running(app))
 
         yield start

@@ -1,5 +1,8 @@
 import http.client
+import io
 import json
+import multiprocessing
+import select
 import signal
 import subprocess
 import sys
@@ -11,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import psutil
 import pytest
+from PIL import Image
 from pydantic import TypeAdapter
 
 from tamperlens import Analyzer
@@ -115,9 +119,8 @@ def test_a_large_upload_is_refused_whether_or_not_it_declares_its_length(serve, 
 
 def test_a_full_queue_gives_503_while_health_answers(serve, post, client, toy_model):
     models, started, release = Models([str(toy_model)], 0.02), threading.Event(), threading.Event()
-    analyzer = models.get(models.names[0])
-    analyze = analyzer.analyze
-    analyzer.analyze = lambda photo: (started.set(), release.wait(60), analyze(photo))[-1]
+    load = models.load
+    models.load = lambda name: (started.set(), release.wait(60), load(name))[-1]
     url = serve(models, queue=1)
     with ThreadPoolExecutor() as pool:
         held = pool.submit(post, url)
@@ -135,6 +138,52 @@ def test_a_stalled_upload_gives_up_its_place(serve, post):
     connection.request("POST", "/api/analyze", b"--b\r\n", headers)
     assert connection.getresponse().status == 408
     connection.close()
+    assert post(url).status_code == 200
+
+
+def test_an_upload_that_trickles_gives_up_its_place(serve, post):
+    url = httpx.URL(serve(queue=1, upload_seconds=1))
+    connection = http.client.HTTPConnection(url.host, url.port, timeout=60)
+    headers = {"Content-Length": "400", "Content-Type": "multipart/form-data; boundary=b"}
+    connection.request("POST", "/api/analyze", b"--b\r\n", headers)
+    while not select.select([connection.sock], [], [], 0.3)[0]:
+        connection.send(b"x")
+    answer = connection.getresponse()
+    assert (answer.status, json.load(answer)["error"]) == (408, "The upload took more than 1 s.")
+    connection.close()
+    assert post(url).status_code == 200
+
+
+def test_a_form_with_two_files_is_refused(serve, client, make_photo):
+    answer = client.post(f"{serve()}api/analyze", files=[("file", make_photo()), ("file", make_photo(edited=False))])
+    assert answer.status_code == 400 and "one photo" in answer.json()["error"]
+
+
+def test_a_crash_costs_one_answer(serve, post, toy_model):
+    models = Models([str(toy_model)], 0.02)
+    url, call = serve(models), models.worker.call
+
+    def sabotaged(*arguments, seconds):
+        if seconds:
+            multiprocessing.active_children()[0].kill()
+        return call(*arguments, seconds=seconds)
+
+    models.worker.call = sabotaged
+    answer = post(url)
+    assert (answer.status_code, answer.json()["model"]) == (422, "toy") and "crashed" in answer.json()["error"]
+    models.worker.call = call
+    assert post(url).json()["verdict"] == "tampered"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can limit another process's memory")
+def test_a_lack_of_memory_gives_the_error_row_that_scan_gives(serve, post):
+    url = serve()
+    assert post(url).status_code == 200
+    worker = psutil.Process(multiprocessing.active_children()[0].pid)
+    worker.rlimit(psutil.RLIMIT_AS, (worker.memory_info().vms + 50_000_000,) * 2)
+    Image.new("RGB", (8000, 8000)).save(large := io.BytesIO(), "JPEG")
+    answer = post(url, large.getvalue())
+    assert (answer.status_code, answer.json()["error"]) == (422, "There was not enough memory for this file.")
     assert post(url).status_code == 200
 
 

@@ -2,53 +2,53 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from tamperlens.batch.output import JOURNAL, PICTURE_FOLDERS
+from tamperlens.archive.folder import is_scan_picture
+from tamperlens.archive.store import Position
 from tamperlens.errors import UsageError
 from tamperlens.folders import walk
 
 
 @dataclass(frozen=True, slots=True)
-class Task:
+class InputFile:
     path: str
     """As given, for the row."""
     location: str
     """Absolute, to read it by and to know it under another spelling."""
+    done: frozenset[Position] = frozenset()
+    """The photos in it that need no work, provided that its checksum is still `sha256`."""
+    sha256: str | None = None
 
 
-def gather(paths: Iterable[str], out: Path | None = None) -> tuple[list[Task], int]:
-    """Each file once, in order, and how many were skipped. A file that is named outright is always tried."""
+@dataclass
+class Inputs:
+    files: list[InputFile] = field(default_factory=list)
+    skipped: int = 0
+    """Hidden entries and known non-images."""
+    scan_pictures: dict[str, None] = field(default_factory=dict)
+    """Masks and overlays that a scan drew: each one that was named, and the folders of the others."""
+
+
+def gather(paths: Iterable[str], out: Path | None = None) -> Inputs:
+    """Each file once, in order. A file that is named outright is tried whatever its name."""
     real = cache(os.path.realpath)
-    real_out = real(out) if out else None
-
-    @cache
-    def is_output(folder: str) -> bool:
-        """This scan's output folder, or the pictures that any scan drew."""
-        found = Path(real(folder))
-        return str(found) == real_out or _holds_drawings(found)
-
-    tasks: dict[str, Task] = {}
-    skipped = 0
     paths = list(paths)
-    if paths and all(real(path) == real_out for path in paths):
-        raise UsageError(f"{out} is the output folder, which is never scanned: choose another for --out.")
+    if out and paths and all(real(path) == real(out) for path in paths):
+        raise UsageError(f"{out} is the folder to scan: choose another for --out.")
+    inputs, seen = Inputs(), set()
     for given in paths:
-        if os.path.isdir(given):  # noqa: PTH112 - unlike Path's test, it never raises
-            entries = walk(given, is_output)
-        else:
-            entries = iter([(given, not _holds_drawings(Path(real(Path(given).parent))))])
+        entries = walk(given) if os.path.isdir(given) else [(given, True)]  # noqa: PTH112 - Path takes "" for "."
         for path, wanted in entries:
             folder, name = os.path.split(path)
             location = os.path.join(real(folder), name)  # noqa: PTH118 - pathlib is slow over a million names
             if not wanted:
-                skipped += 1
-            elif location not in tasks:
-                tasks[location] = Task(path, location)
-    return list(tasks.values()), skipped
-
-
-def _holds_drawings(folder: Path) -> bool:
-    return folder.name in PICTURE_FOLDERS and os.path.lexists(folder.parent / JOURNAL)
+                inputs.skipped += 1
+            elif is_scan_picture(location):
+                inputs.scan_pictures[path if path == given else folder] = None
+            elif location not in seen:
+                seen.add(location)
+                inputs.files.append(InputFile(path, location))
+    return inputs

@@ -1,23 +1,27 @@
 """One scan from start to end: plan it, run it here or on a cluster, and keep its rows."""
 
+from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, closing
-from itertools import chain, islice
 from pathlib import Path
 
+from tamperlens.archive.folder import Record
+from tamperlens.archive.store import Position, Store, open_store
 from tamperlens.batch.cluster import scan_on_cluster
-from tamperlens.batch.inputs import Task, gather
-from tamperlens.batch.ledger import open_ledger
-from tamperlens.batch.output import Record
-from tamperlens.batch.pool import scan_in_process, scan_in_workers
-from tamperlens.batch.scanner import Outcome
+from tamperlens.batch.inputs import InputFile, gather
+from tamperlens.batch.local import scan_in_process, scan_in_workers
+from tamperlens.batch.resume import Plan, plan
+from tamperlens.batch.scanner import Row
 from tamperlens.batch.settings import Settings
 
 _SMALL_FILE = 20_000_000
 
+type Finished = tuple[str, list[Record]]
+"""A file's location and all its rows."""
+
 
 class Scan:
-    """`tasks` and `skipped` are known at once; `resumed`, the files that needed no work, once `rows` has begun."""
+    """`inputs` are known at once; `resumed`, the files that needed no work, once `rows` has begun."""
 
     def __init__(
         self,
@@ -27,54 +31,62 @@ class Scan:
         workers: int | None = None,
         scheduler: str | None = None,
     ) -> None:
-        self.tasks, self.skipped = gather(paths, out)
+        self.inputs = gather(paths, out)
         self.resumed = 0
         self._settings, self._out, self._workers, self._scheduler = settings, out, workers, scheduler
 
     def rows(
-        self, watch: Callable[[Iterable[Outcome], int], Iterable[Outcome]] = lambda outcomes, total: outcomes
+        self, watch: Callable[[Iterable[Finished], int], Iterable[Finished]] = lambda files, total: files
     ) -> Generator[Record]:
         """Every file's rows in input order, those of an earlier run included. They are stored as they finish.
 
-        `watch(outcomes, total)` may wrap the work in a progress bar.
+        `watch(files, total)` may wrap the work in a progress bar.
         """
         with ExitStack() as stack:
-            ledger, todo = None, self.tasks
-            if self._out:
-                ledger = stack.enter_context(open_ledger(self._out, self._settings.key))
-                self.tasks = [ledger.keep_apart(task) for task in self.tasks]
-                todo = ledger.plan(self.tasks)
-            self.resumed = len(self.tasks) - len(todo)
-            outcomes = iter(watch(stack.enter_context(closing(self._outcomes(todo))), len(todo)))
-            if isinstance(outcomes, Generator):  # a progress bar must leave the screen before an error is printed
-                stack.callback(outcomes.close)
-            # Old rows are dropped only once a file has come back, so that a wrong call loses nothing.
-            outcomes = chain(list(islice(outcomes, 1)), outcomes)
-            if ledger:
-                ledger.begin()
-            early: dict[Task, list[Record]] = {}
-            for task in self.tasks:
-                kept = ledger.kept_rows(task) if ledger else None
-                while kept is None and task not in early:
-                    outcome = next(outcomes)
-                    if ledger:
-                        ledger.add(outcome)
-                    early[outcome.task] = [row.record for row in outcome.rows]
-                yield from kept or early.pop(task)
+            store = stack.enter_context(open_store(self._out)) if self._out else None
+            files = self.inputs.files
+            plans = plan(store, files, self._settings.key) if store else list(map(Plan, files))
+            todo = {one.file.location: one for one in plans if not one.complete}
+            self.resumed = len(plans) - len(todo)
+            rows = stack.enter_context(closing(self._scan([one.file for one in todo.values()])))
+            finishing = iter(watch(_collect(rows, todo, store), len(todo)))
+            if isinstance(finishing, Generator):  # a progress bar must leave the screen before an error is printed
+                stack.callback(finishing.close)
+            early: dict[str, list[Record]] = {}
+            for one in plans:
+                if store and one.complete:
+                    yield from map(store.record, sorted(one.kept, key=lambda row: [n or 0 for n in row.position]))
+                    continue
+                while one.file.location not in early:
+                    early.update([next(finishing)])
+                yield from early.pop(one.file.location)
 
-    def _outcomes(self, todo: list[Task]) -> Generator[Outcome]:
-        if not todo:
-            return
+    def _scan(self, todo: list[InputFile]) -> Generator[Row]:
         if self._scheduler:
             yield from scan_on_cluster(todo, self._settings, self._scheduler)
-        elif len(self.tasks) == 1 and _is_small(todo[0]) and self._settings.timeout is None:
+        elif len(self.inputs.files) == 1 and _is_small(todo[0]) and self._settings.timeout is None:
             yield from scan_in_process(todo, self._settings, self._workers)
         else:
             yield from scan_in_workers(todo, self._settings, self._workers)
 
 
-def _is_small(task: Task) -> bool:
+def _collect(rows: Iterable[Row], plans: dict[str, Plan], store: Store | None) -> Generator[Finished]:
+    """Store each row as it comes, so that a long file can be resumed; give each file once it has all its rows."""
+    found: dict[str, dict[Position, Record]] = defaultdict(dict)
+    for row in rows:
+        _, origin, kept = plans[row.location]
+        if store and row.location not in found:
+            found[row.location] = {old.position: store.record(old) for old in kept}
+        if store:
+            store.add(row.record, row.pictures, row.finished, origin, row.positions)
+        found[row.location][row.position] = row.record
+        if row.last:
+            records = found.pop(row.location)
+            yield row.location, [records[position] for position in row.positions]
+
+
+def _is_small(file: InputFile) -> bool:
     try:
-        return Path(task.location).stat().st_size <= _SMALL_FILE
+        return Path(file.location).stat().st_size <= _SMALL_FILE
     except OSError:
         return True

@@ -1,127 +1,136 @@
 """The per-file function, the same in this process, in a local worker and on a cluster."""
 
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
+from typing import Any
 
 import cv2
 import numpy as np
 
 from tamperlens.analyzer import Analyzer
-from tamperlens.batch.inputs import Task
-from tamperlens.batch.output import Record
+from tamperlens.archive.folder import Record
+from tamperlens.archive.store import Position
+from tamperlens.batch.inputs import InputFile
 from tamperlens.batch.settings import Settings
-from tamperlens.errors import TamperlensError, UsageError
+from tamperlens.errors import AnalysisAborted, TamperlensError, UsageError, named_memory_errors
 from tamperlens.overlay import overlay
-from tamperlens.photo import PhotoFile, Place, Unreadable
+from tamperlens.photo import MAX_PIXELS, PhotoFile, Place, Unreadable
 from tamperlens.results import Analysis, error_record
 
 OVERLAY_SIDE = 1600
-
-
-class Mishap(TamperlensError):
-    """A crash, a hang or a lack of memory: it ends work on the file, but is no finding about it."""
+_DEFAULT_SECONDS = 120
 
 
 @dataclass(frozen=True)
 class Row:
+    location: str
     record: Record
     pictures: tuple[bytes, ...] = ()
     """The encoded mask and overlay, where they were asked for."""
-
-
-@dataclass(frozen=True)
-class Outcome:
-    task: Task
-    rows: list[Row]
-    final: bool
+    finished: bool = True
     """False if another try might go better, as after a crash."""
+    positions: Sequence[Position] = ((None, None),)
+    """Of all the photos in its file."""
+    last: bool = True
+    """Whether the file has no more rows to come."""
 
-
-class Steps(Protocol):
-    """The steps of scanning a file. They are separate so that each can have its own deadline and memory."""
-
-    settings: Settings
-
-    def read(self, location: str) -> str: ...
-    def places(self) -> list[Place]: ...
-    def analyze(self, place: Place) -> Row: ...
+    @property
+    def position(self) -> Position:
+        return self.record["page"], self.record["part"]
 
 
 def scan_file(
-    steps: Steps, task: Task, reserve: Callable[[int], AbstractContextManager[object]] = nullcontext
-) -> Outcome:
-    """One row for each photo in a file, or one error row. `reserve(pixels)` is held while a photo is analysed."""
-    sha256 = None
+    call: Callable[..., Any],
+    file: InputFile,
+    settings: Settings,
+    reserve: Callable[[int], AbstractContextManager[object]] = nullcontext,
+) -> Generator[Row]:
+    """A row for each photo in a file that is not done yet, or one error row.
+
+    `call` runs a step of a `Scanner`, as `Worker.call` does. `reserve(pixels)` is held while a photo is analysed.
+    """
+    seconds, sha256 = settings.timeout or _DEFAULT_SECONDS, None
     try:
-        sha256 = steps.read(task.location)
-        places = steps.places()
-    except UsageError:
-        raise
+        sha256 = call(Scanner.read, file.location, seconds=seconds)
+        places: list[Place] = call(Scanner.places, seconds=seconds)
     except TamperlensError as error:
-        return failed(task, error, steps.settings, sha256)
-    rows, mishap = [], None
-    for place in places:
+        yield failed(file, error, settings, sha256)
+        return
+    positions = [(place.page, place.part) for place in places]
+    done = file.done if sha256 == file.sha256 else ()
+    todo = [place for place in places if (place.page, place.part) not in done] or places[-1:]
+    aborted = None
+    for place in todo:
         try:
-            if mishap:
-                raise mishap
+            if aborted:
+                raise aborted
             with reserve(place.pixels):
-                row = steps.analyze(place)
+                allowed = seconds * max(1, min(place.pixels, MAX_PIXELS) / 10e6)
+                row = Row(file.location, *call(Scanner.analyze, place, seconds=allowed))
         except TamperlensError as error:
-            mishap = error if isinstance(error, Mishap) else None
-            row = failed(task, error, steps.settings, sha256).rows[0]
-        row.record.update(path=task.path, page=place.page, part=place.part)
-        rows.append(row)
-    return Outcome(task, rows, final=mishap is None)
+            aborted = error if isinstance(error, AnalysisAborted) else None
+            row = failed(file, error, settings, sha256)
+        row.record.update(path=file.path, page=place.page, part=place.part)
+        yield replace(row, positions=positions, last=place is todo[-1])
 
 
-def failed(task: Task, error: TamperlensError, settings: Settings, sha256: str | None = None) -> Outcome:
+def failed(file: InputFile, error: TamperlensError, settings: Settings, sha256: str | None = None) -> Row:
+    cause = f"{error} See --timeout." if isinstance(error.__cause__, TimeoutError) else str(error)
     record = error_record(
-        task.path, str(error), model=settings.model_name, false_alarm_rate=settings.false_alarm_rate, sha256=sha256
+        file.path, cause, model=settings.model_name, false_alarm_rate=settings.false_alarm_rate, sha256=sha256
     )
-    return Outcome(task, [Row(record)], final=not isinstance(error, Mishap | Unreadable))
+    return Row(file.location, record, finished=not isinstance(error, AnalysisAborted | Unreadable))
+
+
+@contextmanager
+def _contained() -> Iterator[None]:
+    """A fault of ours must not end the batch either."""
+    try:
+        with named_memory_errors():
+            yield
+    except TamperlensError:
+        raise
+    except Exception as error:
+        raise AnalysisAborted(f"Tamperlens failed on this file: {type(error).__name__}: {error}") from error
 
 
 class Scanner:
-    """Runs the steps in this process."""
+    """The steps of scanning a file. They are separate so that each can have its own deadline and memory."""
 
     _file: PhotoFile
 
     def __init__(self, settings: Settings, threads: int) -> None:
-        self.settings = settings
+        self._pictures = settings.pictures
         model, rate, device = settings.model, settings.false_alarm_rate, settings.device
         trust_list = Path(settings.trust_list) if settings.trust_list else None
         if Settings.resolve(model, rate, trust_list, device).key != settings.key:
             raise UsageError("A worker's model, trust list or Tamperlens version is not the one this scan began with.")
         self._analyzer = Analyzer(model, rate, trust_list=trust_list, threads=threads, device=device)
 
+    @_contained()
     def read(self, location: str) -> str:
-        with _mishaps():
-            self._file = PhotoFile(location)
+        self._file = PhotoFile(location)
         return self._file.sha256
 
+    @_contained()
     def places(self) -> list[Place]:
-        with _mishaps():
-            return self._file.places()
+        return self._file.places()
 
-    def analyze(self, place: Place) -> Row:
-        with _mishaps():
-            analysis = self._analyzer.analyze(self._file.load(place))
-            return Row(analysis.to_dict(), _draw(analysis) if self.settings.pictures else ())
+    @_contained()
+    def analyze(self, place: Place) -> tuple[Record, tuple[bytes, ...]]:
+        analysis = self._analyzer.analyze(self._file.load(place))
+        return analysis.to_dict(), _draw(analysis) if self._pictures else ()
 
 
-@contextmanager
-def _mishaps() -> Iterator[None]:
-    try:
-        yield
-    except TamperlensError:
-        raise
-    except MemoryError as error:
-        raise Mishap("There was not enough memory for this file.") from error
-    except Exception as error:  # a fault of ours must not end the batch either
-        raise Mishap(f"Tamperlens failed on this file: {type(error).__name__}: {error}") from error
+def quiet_scanner(settings: Settings, threads: int) -> Scanner:
+    """For a worker process. Decoders mutter about broken files, which must not get between the rows."""
+    scanner = Scanner(settings, threads)
+    for stream in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    return scanner
 
 
 def _draw(analysis: Analysis) -> tuple[bytes, bytes]:

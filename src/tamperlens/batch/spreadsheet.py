@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tamperlens.batch.output import Record
+from tamperlens.archive.folder import Record
 from tamperlens.outputs import replacing
 
 COLUMNS = (

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from tamperlens import __version__
-from tamperlens.errors import TamperlensError, UsageError
+from tamperlens.errors import TamperlensError, UsageError, named_memory_errors
 
 # Each is a module of this package, with a function of the same name. They stand in the order that --help lists them.
 _VERBS = (
@@ -44,7 +44,8 @@ def build_app() -> typer.Typer:
 
 def main() -> None:
     try:
-        build_app()(prog_name="tamperlens")
+        with named_memory_errors():
+            build_app()(prog_name="tamperlens")
     except (TamperlensError, OSError) as error:  # the latter is a full disk, or a folder that cannot be written
         from tamperlens.cli.terminal import plain
 

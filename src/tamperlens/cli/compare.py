@@ -35,20 +35,20 @@ def compare(
     from tamperlens.outputs import check_output
 
     whole = [read_dataset(path) for path in datasets]
-    contenders = experiment.contenders(model, predictions, whole, false_alarm_rate, device)
+    methods = experiment.methods(model, predictions, whole, false_alarm_rate, device)
     check_output(out, SIGNATURE.encode(), experiment.files_of(whole), (".png", ".jpg"))
     drawn: list[list[Cell]] = []
     skipped = []
     for dataset in [read_dataset(path, split) for path in datasets] if split else whole:
         candidates = replace(dataset, samples=[s for s in dataset.samples if s.forged]).shuffled(seed)[:limit]
         if worst and candidates:
-            scored = progress(score_samples(candidates, [Degradation()], contenders[:1], workers), len(candidates))
+            scored = progress(score_samples(candidates, [Degradation()], methods[:1], workers), len(candidates))
             f1 = {sample: row["f1"] for sample, (row,) in zip(candidates, scored, strict=True) if row["f1"] is not None}
             candidates = sorted(f1, key=f1.__getitem__)
         wanted = len(drawn) + rows
         for sample in candidates:
             try:
-                drawn.append(sheet_row(dataset, sample, contenders, heatmaps))
+                drawn.append(sheet_row(dataset, sample, methods, heatmaps))
             except UsageError:
                 raise
             except TamperlensError as error:
@@ -58,5 +58,5 @@ def compare(
     print_list("Passed over", skipped)
     if not drawn:
         raise TamperlensError("There is no forgery with a usable mask to show.")
-    save_sheet(draw_sheet([contender.name for contender in contenders], drawn), out)
+    save_sheet(draw_sheet([method.name for method in methods], drawn), out)
     console.print(plain(f"Wrote {out}."), soft_wrap=True)

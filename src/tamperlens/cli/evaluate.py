@@ -58,7 +58,7 @@ def evaluate(
     untouched = [read_authentic(folder) for folder in dict.fromkeys(authentic or ())]
     chosen = [read_dataset(path, split) for path in paths] + untouched
     whole = [read_dataset(path) for path in paths] + untouched if predictions and split else chosen
-    contenders = experiment.contenders(model, predictions, whole, false_alarm_rate, device)
+    methods = experiment.methods(model, predictions, whole, false_alarm_rate, device)
     to_stdout = json_path == Path("-")
     if json_path and not to_stdout:
         check_output(json_path, _JSON_SIGNATURE, experiment.files_of(whole), (".json",))
@@ -67,7 +67,7 @@ def evaluate(
 
     results = report.evaluate(
         [dataset.subsample(limit, seed) for dataset in chosen],
-        contenders,
+        methods,
         list(dict.fromkeys(conditions)) or [degradations.Degradation()],
         workers,
         lambda items, total: progress(items, total, "Scoring"),

@@ -1,4 +1,4 @@
-"""What the verbs that read data sets share: options, contenders input files and plots."""
+"""What the verbs that read data sets share: options, methods input files and plots."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from tamperlens.datasets.dataset import Dataset
-    from tamperlens.evaluation.contenders import Contender
+    from tamperlens.evaluation.methods import Method
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -26,18 +26,18 @@ Limit = Annotated[int | None, typer.Option(min=1, help="Score a random sample of
 Seed = Annotated[int, typer.Option(min=0, help="The same seed makes the same random choices.")]
 
 
-def contenders(
+def methods(
     models: list[str] | None,
     predictions: list[Path] | None,
     datasets: Sequence[Dataset],
     rate: float | None,
     device: str,
-) -> list[Contender]:
-    from tamperlens.evaluation.contenders import FolderContender, ModelContender
+) -> list[Method]:
+    from tamperlens.evaluation.methods import FolderMethod, ModelMethod
 
     names = dict.fromkeys(models or ([] if predictions else ["default"]))
     folders = dict.fromkeys(predictions or ())
-    return [*(ModelContender(name, rate, device) for name in names), *(FolderContender(f, datasets) for f in folders)]
+    return [*(ModelMethod(name, rate, device) for name in names), *(FolderMethod(f, datasets) for f in folders)]
 
 
 def save_plot(figure: Figure, path: Path, signature: str) -> None:

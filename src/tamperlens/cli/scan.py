@@ -35,7 +35,8 @@ def scan(
     device: options.Device = "cpu",
 ) -> None:
     """Look for edits in photos. Exits with 1 if a file could not be analysed, whatever the verdicts."""
-    from tamperlens.batch.output import RESULTS
+    from tamperlens.archive.folder import RESULTS
+    from tamperlens.archive.store import STORE
     from tamperlens.batch.run import Scan
     from tamperlens.batch.settings import Settings
     from tamperlens.batch.spreadsheet import SIGNATURE, spreadsheet
@@ -51,9 +52,9 @@ def scan(
     settings = Settings.resolve(model, false_alarm_rate, trust_list, device, out is not None, timeout)
     job = Scan(paths, settings, out, workers, scheduler)
     if csv:
-        if out and os.path.realpath(csv) == os.path.realpath(out / RESULTS):
+        if out and os.path.realpath(csv) in (os.path.realpath(out / name) for name in (RESULTS, STORE)):
             raise UsageError(f"--csv would overwrite {csv}, which this scan writes: choose another name.")
-        check_output(csv, SIGNATURE, (task.location for task in job.tasks))
+        check_output(csv, SIGNATURE, (file.location for file in job.inputs.files))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name may not fit the terminal's encoding
     # On one screen, rows must go through the console that draws the progress bar, or the two would tangle.
@@ -62,7 +63,7 @@ def scan(
     try:
         with ExitStack() as stack:
             add_to_table = stack.enter_context(spreadsheet(csv)) if csv else None
-            rows = job.rows(lambda outcomes, total: progress(outcomes, total, "Scanning"))
+            rows = job.rows(lambda files, total: progress(files, total, "Scanning"))
             for record in stack.enter_context(closing(rows)):
                 if jsonl:
                     screen.out(json.dumps(record))
@@ -74,7 +75,10 @@ def scan(
     except KeyboardInterrupt:
         messages.print("Interrupted." + (" The same command resumes the scan." if out else ""))
         raise typer.Exit(130) from None
-    messages.print(summary(tally, len(job.tasks), job.resumed, job.skipped, time.monotonic() - started), soft_wrap=True)
+    for path in job.inputs.scan_pictures:
+        messages.print(f"Left out, as pictures that a scan drew: {plain(path)}", soft_wrap=True)
+    seconds = time.monotonic() - started
+    messages.print(summary(tally, len(job.inputs.files), job.resumed, job.inputs.skipped, seconds), soft_wrap=True)
     if out:
         messages.print(f"Results, masks and overlays are in {plain(out)}", soft_wrap=True)
     raise typer.Exit(1 if tally["error"] else 0)

@@ -1,5 +1,6 @@
 """`tamperlens serve`."""
 
+from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -20,6 +21,7 @@ def serve(
     false_alarm_rate: options.FalseAlarmRate = None,
     trust_list: options.TrustList = None,
     max_upload_mb: Annotated[float, typer.Option(min=0.01, help="Larger uploads get 413.")] = 100,
+    max_upload_seconds: Annotated[float, typer.Option(min=1, help="Slower uploads get 408.")] = 120,
     max_queue: Annotated[int, typer.Option(min=1, help="Uploads held at once; further ones get 503.")] = 8,
     device: options.Device = "cpu",
 ) -> None:
@@ -34,6 +36,7 @@ def serve(
 
     with listen(host, port, token) as listener:
         models = Models(model or ["default"], false_alarm_rate, trust_list, device)
-        app = create_app(models, Limits(max_upload_mb, max_queue), token)
+        app = create_app(models, Limits(max_upload_mb, max_queue, upload_seconds=max_upload_seconds), token)
         console.print(f"Open {address(listener)} in a browser. Ctrl-C stops the server.", soft_wrap=True)
-        uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+        with closing(models.worker):
+            uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

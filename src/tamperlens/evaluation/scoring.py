@@ -1,6 +1,7 @@
 """Scores each image on its own, so that order, company and worker count cannot matter."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,12 +12,12 @@ import numpy as np
 from tamperlens.datasets.dataset import Dataset
 from tamperlens.datasets.masks import read_mask
 from tamperlens.datasets.sample import Sample
-from tamperlens.errors import TamperlensError, UsageError
-from tamperlens.evaluation.contenders import Answer, Contender
+from tamperlens.errors import TamperlensError, UsageError, named_memory_errors
 from tamperlens.evaluation.degradations import Degradation
+from tamperlens.evaluation.methods import Answer, Method
 from tamperlens.evaluation.metrics import THRESHOLD, box_iou, overlap, pixel_metrics
 from tamperlens.orientation import Box
-from tamperlens.parallel import cores, map_in_processes
+from tamperlens.parallel import Pool, cores
 from tamperlens.photo import Photo, load_photo
 
 Row = dict[str, Any]
@@ -34,7 +35,6 @@ _MEASURES = (
     "note",
     "error",
 )
-_plan: tuple[Sequence[Degradation], Sequence[Contender]] = ((), ())
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,37 +70,41 @@ def at_size(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def score_samples(
-    samples: Sequence[Sample], degradations: Sequence[Degradation], contenders: Sequence[Contender], workers: int | None
+    samples: Sequence[Sample], degradations: Sequence[Degradation], methods: Sequence[Method], workers: int | None
 ) -> Iterator[list[Row]]:
-    """For each sample in order, a row for each degradation and, within it, each contender."""
-    workers = min(workers or cores(), len(samples))
-    return map_in_processes(_score, samples, workers, partial(_adopt, degradations, contenders))
+    """For each sample in order, a row for each degradation and, within it, each method."""
+    build = partial(Scorer, degradations, methods)
+    with closing(Pool(build, max(1, min(workers or cores(), len(samples))))) as pool:
+        yield from pool.map(Scorer.score, samples, on_crash=build().failed)
 
 
-def _adopt(degradations: Sequence[Degradation], contenders: Sequence[Contender]) -> None:
-    global _plan
-    _plan = degradations, contenders
+@dataclass(frozen=True)
+class Scorer:
+    degradations: Sequence[Degradation]
+    methods: Sequence[Method]
 
+    def score(self, sample: Sample) -> list[Row]:
+        try:
+            photo = load_photo(sample.image)
+        except TamperlensError as error:
+            return self.failed(sample, error)
+        truth = read_truth(sample, photo)
+        rows = []
+        for degradation in self.degradations:
+            seen = None
+            for method in self.methods:
+                try:
+                    with named_memory_errors():
+                        seen = seen or degradation.apply(photo)
+                        rows.append(_measure(truth, method.answer(sample, seen)))
+                except UsageError:
+                    raise
+                except TamperlensError as error:
+                    rows.append(_failure(truth, sample, error))
+        return rows
 
-def _score(sample: Sample) -> list[Row]:
-    degradations, contenders = _plan
-    try:
-        photo = load_photo(sample.image)
-    except TamperlensError as error:
-        return [_failure(Truth(sample.forged), sample, error) for _ in degradations for _ in contenders]
-    truth = read_truth(sample, photo)
-    rows = []
-    for degradation in degradations:
-        seen = None
-        for contender in contenders:
-            try:
-                seen = seen or degradation.apply(photo)
-                rows.append(_measure(truth, contender.answer(sample, seen)))
-            except UsageError:
-                raise
-            except TamperlensError as error:
-                rows.append(_failure(truth, sample, error))
-    return rows
+    def failed(self, sample: Sample, error: TamperlensError) -> list[Row]:
+        return [_failure(Truth(sample.forged), sample, error) for _ in self.degradations for _ in self.methods]
 
 
 def _blank_row(truth: Truth) -> Row:

@@ -1,4 +1,4 @@
-"""A side-by-side sheet: for each forgery, the photo, its true mask and each contender's mask."""
+"""A side-by-side sheet: for each forgery, the photo, its true mask and each method's mask."""
 
 import textwrap
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from PIL.PngImagePlugin import PngInfo
 from tamperlens.datasets.dataset import Dataset
 from tamperlens.datasets.sample import Sample
 from tamperlens.errors import TamperlensError, UsageError
-from tamperlens.evaluation.contenders import Contender
+from tamperlens.evaluation.methods import Method
 from tamperlens.evaluation.metrics import THRESHOLD, overlap
 from tamperlens.evaluation.scoring import at_size, read_truth
 from tamperlens.outputs import replacing
@@ -26,7 +26,7 @@ Cell = tuple[np.ndarray | None, str]
 """A uint8 picture and its caption, or None and why there is none."""
 
 
-def sheet_row(dataset: Dataset, sample: Sample, contenders: Sequence[Contender], heatmaps: bool) -> list[Cell]:
+def sheet_row(dataset: Dataset, sample: Sample, methods: Sequence[Method], heatmaps: bool) -> list[Cell]:
     """Raises a `TamperlensError` when the sample has no true mask to show."""
     photo = load_photo(sample.image)
     truth = read_truth(sample, photo)
@@ -36,9 +36,9 @@ def sheet_row(dataset: Dataset, sample: Sample, contenders: Sequence[Contender],
         (_fitted(photo.pixels), dataset.relative(sample.image)),
         (_fitted(truth.mask * np.uint8(255)), f"{truth.mask.mean():.1%} of the photo"),
     ]
-    for contender in contenders:
+    for method in methods:
         try:
-            answer = contender.answer(sample, photo)
+            answer = method.answer(sample, photo)
         except UsageError:
             raise
         except TamperlensError as error:
@@ -53,7 +53,7 @@ def sheet_row(dataset: Dataset, sample: Sample, contenders: Sequence[Contender],
 
 
 def draw_sheet(names: Sequence[str], rows: Sequence[Sequence[Cell]]) -> Image.Image:
-    """`names` head the contenders' columns."""
+    """`names` head the methods' columns."""
     headings = ["Photo", "Truth", *names]
     across, down = _WIDTH + _GAP, _HEIGHT + _CAPTION + _GAP
     top = _CAPTION + _GAP

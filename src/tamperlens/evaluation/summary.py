@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tamperlens.evaluation import intervals
-from tamperlens.evaluation.contenders import Contender
 from tamperlens.evaluation.intervals import Estimate
+from tamperlens.evaluation.methods import Method
 from tamperlens.evaluation.scoring import Row
 from tamperlens.results import Verdict
 
@@ -14,7 +14,7 @@ SIZES = {"under 0.5%": 0.005, "0.5 to 2%": 0.02, "2 to 10%": 0.1, "10 to 30%": 0
 """Bands of the edit's share of the image, by their upper ends."""
 
 
-def summarise(rows: Sequence[Row], contender: Contender) -> dict[str, Any]:
+def summarise(rows: Sequence[Row], method: Method) -> dict[str, Any]:
     """The figures of the whole set, of each kind of sample and of each size of region."""
     rows = sorted(rows, key=lambda row: row["path"])
     sizes = [None if row["area"] is None else next(n for n, end in SIZES.items() if row["area"] < end) for row in rows]
@@ -22,15 +22,15 @@ def summarise(rows: Sequence[Row], contender: Contender) -> dict[str, Any]:
 
     def by(labels: list[str | None], names: list[str]) -> dict[str, Any]:
         parts = {name: [row for row, label in zip(rows, labels, strict=True) if label == name] for name in names}
-        return {name: _figures(part, contender) for name, part in parts.items() if part}
+        return {name: _figures(part, method) for name, part in parts.items() if part}
 
-    return _figures(rows, contender) | {
+    return _figures(rows, method) | {
         "by_kind": by(kinds, sorted({kind for kind in kinds if kind})),
         "by_size": by(sizes, list(SIZES)),
     }
 
 
-def _figures(rows: Sequence[Row], contender: Contender) -> dict[str, Any]:
+def _figures(rows: Sequence[Row], method: Method) -> dict[str, Any]:
     """A figure that does not apply is None. A failed image counts as the wrong answer."""
     forged = [row for row in rows if row["forged"]]
     authentic = [row for row in rows if not row["forged"]]
@@ -48,15 +48,15 @@ def _figures(rows: Sequence[Row], contender: Contender) -> dict[str, Any]:
         return intervals.mean([row[key] for row in known], [row["group"] for row in known])
 
     def share(part: list[Row], counted: Callable[[Row], bool]) -> Estimate | None:
-        if not contender.gives_verdicts:
+        if not method.gives_verdicts:
             return None
         return intervals.share([counted(row) for row in part], [row["group"] for row in part])
 
     ranked = forged + authentic
     scores = [row["score"] if row["error"] is None else -1 if row["forged"] else 2 for row in ranked]
-    copies = [row for row in forged if row["source_iou"] is not None and contender.gives_regions]
+    copies = [row for row in forged if row["source_iou"] is not None and method.gives_regions]
     metrics = {f"pixel_{key}": mean(key) for key in ("f1", "iou", "auc", "precision", "recall")} | {
-        "reported_f1": mean("reported_f1") if contender.gives_regions else None,
+        "reported_f1": mean("reported_f1") if method.gives_regions else None,
         "image_auc": intervals.image_auc(scores, [row["forged"] for row in ranked], [row["group"] for row in ranked]),
         "detection_rate": share(forged, lambda row: row["verdict"] == Verdict.TAMPERED),
         "false_alarm_rate": share(authentic, lambda row: row["verdict"] in (Verdict.TAMPERED, None)),

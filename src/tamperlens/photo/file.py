@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from tamperlens.errors import TamperlensError
+from tamperlens.errors import TamperlensError, named_memory_errors
 from tamperlens.photo import jpeg, plain, tiff
 from tamperlens.photo.limits import MAX_BYTES, check_pixels, named_faults
 from tamperlens.photo.pixels import from_array, from_image, noted, orientation_of
@@ -75,6 +75,7 @@ def _read(path: Path) -> bytes:
         raise Unreadable(f"The file cannot be read: {getattr(error, 'strerror', None) or error}.") from error
 
 
+@named_memory_errors()
 def load_photo(source: Source | Photo, page: int | None = None, part: int | None = None) -> Photo:
     """Decode one photo, or raise a `TamperlensError` that names the cause.
 

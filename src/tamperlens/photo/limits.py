@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from PIL import Image
 
-from tamperlens.errors import TamperlensError
+from tamperlens.errors import TamperlensError, named_memory_errors
 
 MAX_PIXELS = 250_000_000
 MAX_PAGES = 1000
@@ -40,8 +40,9 @@ def cut_off(kind: str) -> TamperlensError:
 def named_faults(kind: str) -> Iterator[None]:
     """Turn whatever a decoding library raises on a broken file, which can be of any type, into our own error."""
     try:
-        yield
-    except TamperlensError, MemoryError:
+        with named_memory_errors():
+            yield
+    except TamperlensError:
         raise
     except ImportError as error:
         raise TamperlensError(f"Reading this {kind} file needs {error.name}, which is not installed.") from error

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from tamperlens.batch.output import RESULTS, Record, picture_paths, read_results
+from tamperlens.archive.folder import RESULTS, Record, picture_paths, read_results
 from tamperlens.errors import TamperlensError
 from tamperlens.photo import load_photo
 from tamperlens.results import Verdict
@@ -23,9 +23,7 @@ def render_gallery(folder: Path, page: Path) -> str:
     """The page that will be saved at `page`; its links to the overlays are relative to that."""
     if not (folder / RESULTS).is_file():
         raise TamperlensError(f"{folder} holds no {RESULTS}: give a photo, or a folder that `scan --out` wrote.")
-    # While a scan redoes changed files, an old row and its replacement are both there.
-    latest = {(record["path"], record["page"], record["part"]): record for record in read_results(folder)}
-    records = sorted(latest.values(), key=_urgency)
+    records = sorted(read_results(folder), key=_urgency)
     link = _link(folder, page)
     rows = [_row(record, link) for record in records]
     for record, row in zip(records[:EMBEDDED], rows, strict=False):

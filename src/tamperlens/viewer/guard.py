@@ -22,6 +22,9 @@ class Limits:
     """Uploads held at once, the one in analysis included."""
     stall_seconds: float = 30
     """An upload that sends nothing for this long loses its place."""
+    upload_seconds: float = 120
+    """So does one that is still arriving after this long."""
+    analysis_seconds: float = 600
 
 
 def is_loopback(host: str) -> bool:
@@ -89,15 +92,20 @@ class Guard:
 
     def _bounded(self, receive: Receive) -> Receive:
         """Counts what really arrives, since a chunked upload declares no length."""
-        size = 0
+        size, arriving = 0, True
+        deadline = asyncio.get_running_loop().time() + self._limits.upload_seconds
 
         async def bounded() -> Message:
-            nonlocal size
+            nonlocal size, arriving
+            if not arriving:  # its wait in the queue does not count
+                return await receive()
             try:
-                async with asyncio.timeout(self._limits.stall_seconds):
+                async with asyncio.timeout_at(deadline) as overall, asyncio.timeout(self._limits.stall_seconds):
                     message = await receive()
             except TimeoutError:
-                raise HTTPException(408, "The upload stalled.") from None
+                late = f"took more than {self._limits.upload_seconds:g} s" if overall.expired() else "stalled"
+                raise HTTPException(408, f"The upload {late}.") from None
+            arriving = message.get("more_body", False)
             size += len(message.get("body", b""))
             self._check_size(size)
             return message

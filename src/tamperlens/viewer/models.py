@@ -1,11 +1,16 @@
-"""The models that a server offers."""
+"""The models that a server offers. They run in a worker process, which a crashing decoder may take down alone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 from tamperlens.analyzer import Analyzer
-from tamperlens.errors import UsageError
+from tamperlens.errors import UsageError, named_memory_errors
+from tamperlens.parallel import Worker, cores
 from tamperlens.runtime.card import shipped_models
+
+type Loader = Callable[[str], Analyzer]
 
 
 class Models:
@@ -18,27 +23,42 @@ class Models:
         self, given: Sequence[str], false_alarm_rate: float | None, trust_list: Path | None = None, device: str = "cpu"
     ) -> None:
         self.trust_list = trust_list
-        self._false_alarm_rate = false_alarm_rate
-        self._device = device
         self._sources: dict[str, str] = {}
-        self._loaded: dict[str, Analyzer] = {}
         for source in dict.fromkeys([*given, *shipped_models()]):
             name = Path(source).absolute().name
             self._sources.setdefault(source if name in self._sources else name, source)
-        for name, source in self._sources.items():
-            if source in given:
-                self.get(name)
+        load = partial(Analyzer, false_alarm_rate=false_alarm_rate, trust_list=trust_list, device=device)
+        self.worker = Worker(partial(_load_once, load, given), cores())
+        self.worker.start()
 
     @property
     def names(self) -> list[str]:
         """The first is used when a request names none."""
         return list(self._sources)
 
-    def get(self, name: str) -> Analyzer:
+    def load(self, name: str) -> dict[str, Any]:
+        """Have a model ready, and give the keys that it sets in every row."""
         if name not in self._sources:
             raise UsageError(f"Unknown model {name!r}: this server has {', '.join(self.names)}.")
-        if name not in self._loaded:
-            self._loaded[name] = Analyzer(
-                self._sources[name], self._false_alarm_rate, trust_list=self.trust_list, device=self._device
-            )
-        return self._loaded[name]
+        return self.run(name, _row_keys)
+
+    def run[Result](self, name: str, job: Callable[[Analyzer], Result], seconds: float | None = None) -> Result:
+        """`job` must be picklable."""
+        self.worker.start()
+        return self.worker.call(_run, self._sources[name], job, seconds=seconds)
+
+
+def _load_once(load: Loader, given: Sequence[str]) -> Loader:
+    load = cache(load)
+    for source in given:
+        load(source)
+    return load
+
+
+@named_memory_errors()
+def _run[Result](load: Loader, source: str, job: Callable[[Analyzer], Result]) -> Result:
+    return job(load(source))
+
+
+def _row_keys(analyzer: Analyzer) -> dict[str, Any]:
+    return {"model": analyzer.model.card.name, "false_alarm_rate": analyzer.false_alarm_rate}

@@ -3,9 +3,9 @@
 import asyncio
 import hashlib
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from typing import Annotated
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, File, Form, Request, UploadFile
 from fastapi.exceptions import RequestValidationError
@@ -14,29 +14,25 @@ from starlette.exceptions import HTTPException
 
 from tamperlens import __version__
 from tamperlens.analyzer import Analyzer
-from tamperlens.errors import TamperlensError, UsageError
-from tamperlens.photo import PhotoFile, load_photo
-from tamperlens.results import Analysis, error_record
+from tamperlens.errors import TamperlensError, UsageError, named_memory_errors
+from tamperlens.results import error_record
 from tamperlens.viewer.guard import Guard, Limits, refusal
 from tamperlens.viewer.models import Models
 from tamperlens.viewer.pages import render
-from tamperlens.viewer.report import render_report, render_view
 from tamperlens.viewer.schema import RESPONSES
+from tamperlens.viewer.uploads import Upload
 
 
 @dataclass
-class Upload:
+class UploadForm:
     request: Request
     file: Annotated[UploadFile, File(description="The photo.")]
     model: Annotated[str | None, Form(description="A name that /api/health lists; by default the first.")] = None
     page: Annotated[int | None, Form(ge=1, description="For a multi-page file; by default the first.")] = None
     part: Annotated[int | None, Form(ge=1, description="For a PDF page that holds several photos.")] = None
 
-    def analyze(self, data: bytes, analyzer: Analyzer) -> Analysis:
-        return analyzer.analyze(replace(load_photo(data, self.page, self.part), path=self.file.filename))
 
-
-Job = Callable[[bytes, Analyzer], Response]
+type Job = Callable[[Upload, Analyzer], dict[str, Any]]
 
 
 def create_app(models: Models, limits: Limits, token: str | None = None) -> FastAPI:
@@ -50,13 +46,16 @@ def create_app(models: Models, limits: Limits, token: str | None = None) -> Fast
     )
     app.add_middleware(Guard, limits=limits, token=token)
     # One photo at a time, on all cores, bounds the memory; and the event loop stays free for the health route.
-    worker, turn = ThreadPoolExecutor(1), asyncio.Lock()
+    turn = asyncio.Lock()
 
-    async def answer(upload: Upload, job: Job) -> Response:
+    async def answer(form: UploadForm, job: Job, error_status: int = 422) -> Response:
+        if len((await form.request.form()).getlist("file")) > 1:
+            raise HTTPException(400, "Send one photo in `file`: the form has several fields of that name.")
         async with turn:
-            if await upload.request.is_disconnected():
+            if await form.request.is_disconnected():
                 raise HTTPException(408, "The client stopped waiting.")
-            return await asyncio.wrap_future(worker.submit(_run, job, upload, models))
+            body = await asyncio.to_thread(_run, job, form, models, limits.analysis_seconds)
+        return JSONResponse(body, error_status if body.get("error") else 200)
 
     @app.get("/", include_in_schema=False)
     async def viewer() -> Response:
@@ -69,49 +68,37 @@ def create_app(models: Models, limits: Limits, token: str | None = None) -> Fast
         return {"status": "ok", "version": __version__, "models": models.names}
 
     @app.post("/api/analyze", responses=RESPONSES)
-    async def analyze(upload: Annotated[Upload, Depends()]) -> Response:
+    async def analyze(form: Annotated[UploadForm, Depends()]) -> Response:
         """Analyse one photo. The upload is not kept."""
-        return await answer(upload, lambda *given: JSONResponse(upload.analyze(*given).to_dict()))
+        return await answer(form, Upload.record)
 
     @app.post("/api/report", include_in_schema=False)
-    async def report(upload: Annotated[Upload, Depends()], private: Annotated[bool, Form()] = False) -> Response:
-        def job(data: bytes, analyzer: Analyzer) -> Response:
-            page = render_report(upload.analyze(data, analyzer), analyzer.model.card, models.trust_list, private)
-            return JSONResponse({"html": page})
-
-        return await answer(upload, job)
+    async def report(form: Annotated[UploadForm, Depends()], private: Annotated[bool, Form()] = False) -> Response:
+        return await answer(form, partial(Upload.report, private=private))
 
     @app.post("/api/view", include_in_schema=False)
-    async def view(upload: Annotated[Upload, Depends()]) -> Response:
+    async def view(form: Annotated[UploadForm, Depends()]) -> Response:
         """For the viewer: the `html` of a photo, the `places` of a file's several photos, or an `error`."""
-
-        def job(data: bytes, analyzer: Analyzer) -> Response:
-            try:
-                if upload.page is None and len(places := PhotoFile(data).places()) > 1:
-                    return JSONResponse({"places": [{"page": place.page, "part": place.part} for place in places]})
-                analysis = upload.analyze(data, analyzer)
-            except TamperlensError as error:
-                return JSONResponse({"error": str(error)})
-            return JSONResponse({"html": render_view(analysis, analyzer.model.card, models.trust_list)})
-
-        return await answer(upload, job)
+        return await answer(form, Upload.view, error_status=200)
 
     return app
 
 
-def _run(job: Job, upload: Upload, models: Models) -> Response:
+def _run(job: Job, form: UploadForm, models: Models, seconds: float) -> dict[str, Any]:
+    """The job's answer, or an error row."""
+    name = form.model or models.names[0]
+    sha256 = hashlib.file_digest(form.file.file, "sha256").hexdigest()  # type: ignore[call-overload]
+    form.file.file.seek(0)
+    known = {"model": name, "page": form.page, "part": form.part, "sha256": sha256}
     try:
-        analyzer = models.get(upload.model or models.names[0])
+        with named_memory_errors():
+            known |= models.load(name)
+            upload = Upload(form.file.file.read(), form.file.filename, form.page, form.part, models.trust_list)
+            return models.run(name, partial(job, upload), seconds)
     except UsageError as error:
         raise HTTPException(400, str(error)) from error
-    data = upload.file.file.read()
-    try:
-        return job(data, analyzer)
     except TamperlensError as error:
-        model, sha256 = analyzer.model.card.name, hashlib.sha256(data).hexdigest()
-        name, page, part = upload.file.filename, upload.page, upload.part
-        known = {"model": model, "false_alarm_rate": analyzer.false_alarm_rate, "page": page, "part": part}
-        return JSONResponse(error_record(name, str(error), sha256=sha256, **known), 422)
+        return error_record(form.file.filename, str(error), **known)
 
 
 async def _refuse(_: Request, error: HTTPException) -> Response:

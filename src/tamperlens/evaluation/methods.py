@@ -36,7 +36,7 @@ class Answer:
     note: str | None = None
 
 
-class ModelContender:
+class ModelMethod:
     """Answers as `scan` does. An uncalibrated model gives a heat map and a score, but no verdict."""
 
     def __init__(self, model: str, false_alarm_rate: float | None, device: str = "cpu") -> None:
@@ -44,7 +44,7 @@ class ModelContender:
         self.name, self._rate, self._device = model, chosen_rate(card, false_alarm_rate), device
         self.gives_verdicts = self.gives_regions = card.calibration is not None
         limits = thresholds(card, self._rate) if self.gives_verdicts else None
-        self.details = {"name": card.name, "fingerprint": fingerprint(card), "thresholds": limits}
+        self.details: dict[str, object] = {"name": card.name, "fingerprint": fingerprint(card), "thresholds": limits}
         self.details["false_alarm_rate"] = self._rate if limits else None
 
     @cached_property
@@ -53,6 +53,9 @@ class ModelContender:
         if self.gives_verdicts:
             return Analyzer(self.name, self._rate, threads=1, device=self._device)
         return Model(self.name, 1, self._device)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_engine"}
 
     def answer(self, sample: Sample, photo: Photo) -> Answer:
         if isinstance(self._engine, Model):
@@ -63,7 +66,7 @@ class ModelContender:
         return Answer(found.heatmap, found.score, found.verdict, found.mask, sources)
 
 
-class FolderContender:
+class FolderMethod:
     """Maps paired with images by name. An image's score is its map's peak, and `tampered` means a peak above 0.5."""
 
     gives_verdicts, gives_regions = True, False
@@ -117,7 +120,7 @@ class FolderContender:
         return Answer(heatmap, score, Verdict.TAMPERED if score > THRESHOLD else Verdict.NO_EVIDENCE, note=note)
 
 
-Contender = ModelContender | FolderContender
+Method = ModelMethod | FolderMethod
 
 
 def _read_map(path: Path) -> np.ndarray:

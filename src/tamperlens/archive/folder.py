@@ -1,0 +1,79 @@
+"""The files of a results folder that users read: `results.jsonl`, masks and overlays."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path, PurePath
+from typing import Any
+
+from tamperlens.errors import TamperlensError, UsageError
+from tamperlens.results import SCHEMA, with_every_key
+
+type Record = dict[str, Any]
+"""One row: the JSON form of `Analysis.to_dict` or `error_record`."""
+
+RESULTS = "results.jsonl"
+HISTORY = "history"
+PICTURE_FOLDERS = ("masks", "overlays")
+_PICTURE_NAME = re.compile(r".*-[0-9a-f]{16}(-p\d+)?(-\d+)?\.(png|jpg)")
+
+
+def picture_paths(record: Record) -> tuple[Path, Path]:
+    """Where a row's mask and overlay lie, relative to the output folder. An error row has neither."""
+    path, page = record["path"], record["page"]
+    # The hash keeps equal names in different folders apart.
+    digest = hashlib.sha256(path.encode("utf-8", "surrogatepass")).hexdigest()[:16]
+    stem = re.sub(r"[^\w-]+", "_", PurePath(path).stem)[:40]
+    name = f"{stem}-{digest}" + (f"-p{page}" if page else "") + (f"-{record['part']}" if record.get("part") else "")
+    masks, overlays = PICTURE_FOLDERS
+    return Path(masks, f"{name}.png"), Path(overlays, f"{name}.jpg")
+
+
+def is_scan_picture(location: str) -> bool:
+    """Whether a file is a mask or an overlay that some scan drew."""
+    if not _PICTURE_NAME.fullmatch(location):
+        return False
+    folder = Path(location).parent
+    return folder.name in PICTURE_FOLDERS and (folder.parent / RESULTS).exists()
+
+
+def read_results(folder: str | Path) -> Iterator[Record]:
+    """The rows of a scan, one at a time. A last row that an interrupted run left torn is not given.
+
+    While a scan runs, the file can hold a row and its replacement. Only the latter is given.
+    """
+    file = Path(folder) / RESULTS
+    try:
+        with file.open("rb") as lines:
+            newest = {}
+            for number, (line, record) in enumerate(parse_lines(lines, file), 1):
+                if record:
+                    newest[record["path"], record["page"], record.get("part")] = number
+                elif line.strip() and line.endswith(b"\n"):
+                    raise TamperlensError(f"{file}, line {number}, is damaged: run the scan again.")
+            wanted = set(newest.values())
+            lines.seek(0)
+            yield from (with_every_key(json.loads(line)) for number, line in enumerate(lines, 1) if number in wanted)
+    except OSError as error:
+        raise TamperlensError(f"{file} cannot be read: {error.strerror}.") from error
+
+
+def parse_lines(lines: Iterable[bytes], file: Path) -> Iterator[tuple[bytes, Record | None]]:
+    """Each line, with its row; or with None if it is torn, damaged or not ours."""
+    for line in lines:
+        row = None
+        with suppress(ValueError):
+            row = json.loads(line)
+        match row:
+            case {"schema": int(schema)} if schema > SCHEMA:
+                raise newer_format(file)
+            case {"schema": int(), "path": str(), "page": int() | None, "status": str()}:
+                yield line, row
+            case _:
+                yield line, None
+
+
+def newer_format(file: Path) -> UsageError:
+    return UsageError(f"{file} was written by a newer Tamperlens; upgrade to use it.")

@@ -1,0 +1,75 @@
+"""Works out which of a scan's files a results folder already answers for."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tamperlens.archive.store import Origin, Store, StoredRow
+from tamperlens.batch.inputs import InputFile
+from tamperlens.runtime.card import checksum
+
+
+class Plan(NamedTuple):
+    file: InputFile
+    origin: Origin = Origin()
+    kept: Sequence[StoredRow] = ()
+    """The rows of an earlier run that still hold."""
+
+    @property
+    def complete(self) -> bool:
+        return bool(self.kept) and len(self.kept) == self.kept[0].photos
+
+
+def plan(store: Store, files: Sequence[InputFile], settings: str) -> list[Plan]:
+    """`settings` is the key of this scan's."""
+    cwd = str(Path.cwd())
+    files = [_keep_apart(store, file, cwd) for file in files]
+    given = {file.path for file in files}
+    plans = []
+    for file in files:
+        origin = Origin(file.location, cwd, _stamp(file.location), settings)
+        # A file keeps its rows when it is given under another spelling, such as ./photos for photos.
+        rows = store.current(file.path) or [row for row in store.current(None, file.location) if row.path not in given]
+        kept = [row for row in rows if row.finished and row.origin.settings == settings and store.has_pictures(row)]
+        if any(row.origin.stamp != origin.stamp for row in kept):  # perhaps only touched, copied or restored
+            sha256 = _checksum(file.location)
+            kept = [row for row in kept if row.origin.stamp == origin.stamp or (sha256 and row.sha256 == sha256)]
+        if kept:
+            file = InputFile(kept[0].path, file.location, frozenset(row.position for row in kept), kept[0].sha256)
+        plans.append(Plan(file, origin, kept))
+    store.set_origins(
+        (row, origin._replace(cwd=cwd if row.path in given else row.origin.cwd))
+        for _, origin, kept in plans
+        for row in kept
+        if (row.origin.location, row.origin.stamp) != (origin.location, origin.stamp)
+    )
+    store.drop_folder_errors()
+    return plans
+
+
+def _keep_apart(store: Store, file: InputFile, cwd: str) -> InputFile:
+    """The file under its absolute path, if a scan run from elsewhere gave its relative one to another photo."""
+    row = next(iter(store.current(file.path)), None)
+    if not row or row.origin.cwd in ("", cwd) or row.origin.location == file.location:
+        return file
+    if not store.current(file.location):
+        moved = _stamp(row.origin.location) is None
+        if moved or (row.sha256 and row.sha256 == _checksum(file.location)):
+            return file
+    return InputFile(file.location, file.location)
+
+
+def _checksum(location: str) -> str | None:
+    try:
+        return checksum(Path(location)) if Path(location).is_file() else None
+    except OSError:
+        return None
+
+
+def _stamp(location: str) -> str | None:
+    """The change time is there because a copy or an editor can put the modification time back."""
+    try:
+        status = Path(location).stat()
+    except OSError:
+        return None
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

@@ -1,0 +1,33 @@
+"""What the server's worker process does with an upload: each method gives the JSON body of one route."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tamperlens.analyzer import Analyzer
+from tamperlens.photo import PhotoFile, load_photo
+from tamperlens.results import Analysis
+from tamperlens.viewer.report import render_report, render_view
+
+
+@dataclass(frozen=True)
+class Upload:
+    data: bytes
+    name: str | None
+    page: int | None
+    part: int | None
+    trust_list: Path | None
+
+    def record(self, analyzer: Analyzer) -> dict[str, Any]:
+        return self._analyze(analyzer).to_dict()
+
+    def report(self, analyzer: Analyzer, private: bool) -> dict[str, Any]:
+        return {"html": render_report(self._analyze(analyzer), analyzer.model.card, self.trust_list, private)}
+
+    def view(self, analyzer: Analyzer) -> dict[str, Any]:
+        if self.page is None and len(places := PhotoFile(self.data).places()) > 1:
+            return {"places": [{"page": place.page, "part": place.part} for place in places]}
+        return {"html": render_view(self._analyze(analyzer), analyzer.model.card, self.trust_list)}
+
+    def _analyze(self, analyzer: Analyzer) -> Analysis:
+        return analyzer.analyze(replace(load_photo(self.data, self.page, self.part), path=self.name))
