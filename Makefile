@@ -1,8 +1,11 @@
+# Any Python 3 will do: it only installs uv, which finds or fetches the version in .python-version.
 PYTHON ?= python3
+UV := .uv/bin/uv
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+PIN := --python $(shell cat .python-version)
+INSTALL := $(UV) pip install --quiet --python $(BIN)/python --only-binary :all: --constraints constraints.txt --editable
 
-.PHONY: demo test lint
+.PHONY: demo test lint install upgrade
 
 demo: .venv/.base
 	$(BIN)/tamperlens demo
@@ -16,13 +19,29 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(BIN)/pip:
-	$(PYTHON) -m venv .venv
+# Puts the command on the PATH, in an environment of its own. For extras: make install EXTRAS=train,cluster
+install: $(UV)
+	$(UV) tool install --quiet $(PIN) --reinstall-package tamperlens --constraints constraints.txt '.[$(EXTRAS)]'
+	@echo "Installed $$($(UV) tool dir --bin)/tamperlens"
 
-.venv/.base: pyproject.toml constraints.txt | $(BIN)/pip
+# Moves every library to its latest release.
+upgrade: $(UV)
+	$(UV) pip compile --quiet $(PIN) --upgrade --universal --all-extras --no-annotate \
+		--custom-compile-command 'make upgrade' pyproject.toml --output-file constraints.txt
+
+# From another folder, since in this one pyenv would insist on the version that may still be missing.
+$(UV):
+	cd / && $(PYTHON) -m venv "$(CURDIR)/.uv"
+	.uv/bin/pip install --quiet --disable-pip-version-check uv
+
+.venv/.python: .python-version | $(UV)
+	$(UV) venv --quiet --allow-existing $(PIN)
+	@touch $@
+
+.venv/.base: pyproject.toml constraints.txt .venv/.python
 	$(INSTALL) .
 	@touch $@
 
-.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/.dev: pyproject.toml constraints.txt .venv/.python
 	$(INSTALL) '.[train,cluster,dev]'
 	@touch $@ .venv/.base

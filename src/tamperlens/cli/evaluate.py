@@ -52,7 +52,7 @@ def evaluate(
     if not (datasets or authentic):
         raise UsageError("Name a data set, or a folder of untouched photos after --authentic.")
     if plot and not find_spec("matplotlib"):
-        raise UsageError("--plot needs matplotlib. Install it from the Tamperlens checkout: pip install '.[plots]'")
+        raise UsageError("--plot needs matplotlib. In the Tamperlens checkout, run `make install EXTRAS=plots`.")
     conditions = [*(degradations.sweep() if sweep or plot else ()), *map(degradations.Degradation.parse, degrade or ())]
     paths = list(dict.fromkeys(datasets or ()))
     untouched = [read_authentic(folder) for folder in dict.fromkeys(authentic or ())]

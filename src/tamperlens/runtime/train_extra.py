@@ -11,5 +11,5 @@ def require_train_extra(purpose: str) -> None:
     if missing := [name for name in _MODULES if find_spec(name) is None]:
         raise UsageError(
             f"{purpose} needs the train extra ({', '.join(missing)} not found). "
-            "Install it from the Tamperlens checkout: pip install '.[train]'"
+            "In the Tamperlens checkout, run `make install EXTRAS=train`, or pip install '.[train]' under Python 3.14."
         )
