@@ -3,7 +3,8 @@ PYTHON ?= python3
 UV := .uv/bin/uv
 BIN := .venv/bin
 PIN := --python $(shell cat .python-version)
-INSTALL := $(UV) pip install --quiet --python $(BIN)/python --only-binary :all: --constraints constraints.txt --editable
+WHEELS := --only-binary :all: --no-binary tamperlens
+INSTALL := $(UV) pip install --quiet --python $(BIN)/python $(WHEELS) --constraints constraints.txt --editable
 
 .PHONY: demo test lint install upgrade
 
