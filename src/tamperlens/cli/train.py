@@ -21,11 +21,9 @@ def train(
     import logging
     import os
 
-    from tamperlens.runtime.session import disable_telemetry
     from tamperlens.runtime.train_extra import require_train_extra
 
     require_train_extra("Training")
-    disable_telemetry()
     from tamperlens.training.checkpoint import Checkpoint
     from tamperlens.training.recipe import load_recipe
 
