@@ -1,6 +1,7 @@
 """Worker processes that never outlive their parent, and whose crash or hang costs only the call in hand."""
 
 import multiprocessing
+import operator
 import os
 import signal
 import threading
@@ -13,7 +14,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from pebble import ProcessExpired, ProcessPool
+import pebble
 
 from tamperlens.errors import AnalysisAborted, TamperlensError
 
@@ -42,7 +43,7 @@ class Worker[State]:
 
     def __init__(self, build: Callable[[], State], threads: int = 1) -> None:
         self._build, self._threads = build, threads
-        self._pool: ProcessPool | None = None
+        self._pool: pebble.ProcessPool | None = None
         self._call: Future[Any] = Future()
         self._closed = False
         self._lock = threading.Lock()
@@ -56,17 +57,16 @@ class Worker[State]:
             with self._lock:
                 if self._closed:
                     raise CancelledError
-                self._pool = ProcessPool(1, 0, _set_up_process, (self._threads,), multiprocessing.get_context("spawn"))
+                spawn = multiprocessing.get_context("spawn")
+                self._pool = pebble.ProcessPool(1, 0, _set_up_process, (self._threads,), spawn)
             try:
                 return self._run(_build_state, (self._build,), _START_SECONDS)
-            except AnalysisAborted as error:
-                cause = error
+            except AnalysisAborted:
+                continue
             except BaseException:
                 self.stop()
                 raise
-        raise TamperlensError(
-            "Worker processes die as they start, perhaps for lack of memory: try fewer --workers."
-        ) from cause
+        raise TamperlensError("Worker processes die as they start, perhaps for lack of memory: try fewer --workers.")
 
     def call[Result](self, function: Callable[..., Result], *arguments: object, seconds: float | None = None) -> Result:
         """`function(state, *arguments)`, in the process. After a crash or a timeout, call `start` again."""
@@ -76,16 +76,17 @@ class Worker[State]:
         with self._lock:
             if not self._pool:
                 raise CancelledError
-            if not self._pool.active:
-                raise AnalysisAborted("The worker crashed on this file.")
-            self._call = self._pool.schedule(function, arguments)
+            try:
+                self._call = self._pool.schedule(function, arguments)
+            except RuntimeError as broken:  # it died after the last call
+                raise AnalysisAborted("The worker crashed on this file.") from broken
         try:
             # Pebble's own clock would never start for a process that froze before it took the call.
             error = self._call.exception(seconds and min(seconds, threading.TIMEOUT_MAX))
         except TimeoutError as late:
             self.stop()
             raise AnalysisAborted(f"The worker timed out on this file, after {seconds:g} s.") from late
-        if isinstance(error, ProcessExpired | BrokenProcessPool):
+        if isinstance(error, pebble.ProcessExpired | BrokenProcessPool):
             self.stop()
             code = getattr(error, "exitcode", 0)
             cause = f" ({signal.strsignal(-code) if code < 0 else f'exit {code}'})" if code else ""
@@ -127,27 +128,6 @@ class Pool[State]:
         finally:
             self._idle.put(worker)
 
-    def map[Item, Result](
-        self,
-        function: Callable[[State, Item], Result],
-        items: Iterable[Item],
-        on_crash: Callable[[Item, AnalysisAborted], Result] | None = None,
-    ) -> Iterator[Result]:
-        """In order, and only a few items ahead. `on_crash` gives the result for an item whose worker died."""
-
-        def run(item: Item) -> Result:
-            with self.borrow() as worker:
-                try:
-                    return worker.call(function, item)
-                except AnalysisAborted as error:
-                    if on_crash:
-                        return on_crash(item, error)
-                    raise TamperlensError(
-                        "A worker process died, perhaps for lack of memory: try fewer workers."
-                    ) from error
-
-        return self.threads.map(run, items, buffersize=4 * len(self.workers))
-
     def stop_idle(self) -> None:
         """Free the memory of the workers that are not in use; they start again when needed."""
         with suppress(Empty):
@@ -168,18 +148,34 @@ def map_in_processes[Item, Result](
     items: Iterable[Item],
     workers: int | None,
     initializer: Callable[[], object] = object,
+    on_crash: Callable[[Item, AnalysisAborted], Result] | None = None,
 ) -> Generator[Result]:
-    """`map` on `workers` processes (None: all cores; 1: this process).
+    """`map`, in order and only a few items ahead, on `workers` processes (None: all cores).
 
-    Workers are spawned, so `function` and `initializer` must be module-level functions or partials of them.
+    Each is sent `function` and `initializer` once, so both must be picklable. `on_crash` gives the result for an item
+    whose worker died. Without it a crash is an error, and a single worker is this process.
     """
     workers = workers or cores()
-    if workers == 1:
-        initializer()
-        yield from map(function, items)
+    if workers == 1 and not on_crash:
+        yield from map(_initialized(function, initializer), items)
         return
-    with closing(Pool(initializer, workers)) as pool:
-        yield from pool.map(partial(_without_state, function), items)
+
+    def run(item: Item) -> Result:
+        with pool.borrow() as worker:
+            try:
+                return worker.call(operator.call, item)
+            except AnalysisAborted as error:
+                if on_crash:
+                    return on_crash(item, error)
+                raise TamperlensError("A worker process died, perhaps for lack of memory: use fewer.") from error
+
+    with closing(Pool(partial(_initialized, function, initializer), workers)) as pool:
+        yield from pool.threads.map(run, items, buffersize=4 * workers)
+
+
+def _initialized[Function](function: Function, initializer: Callable[[], object]) -> Function:
+    initializer()
+    return function
 
 
 def _set_up_process(threads: int) -> None:
@@ -202,7 +198,3 @@ def _build_state(build: Callable[[], object]) -> None:
 
 def _with_state(function: Callable[..., object], *arguments: object) -> object:
     return function(_state, *arguments)
-
-
-def _without_state[Item, Result](function: Callable[[Item], Result], _: object, item: Item) -> Result:
-    return function(item)

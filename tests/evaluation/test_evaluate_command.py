@@ -11,11 +11,11 @@ from sklearn.metrics import f1_score
 from tamperlens import Analyzer
 from tamperlens.datasets.readers import read_dataset
 from tamperlens.errors import UsageError
-from tamperlens.evaluation import report
+from tamperlens.evaluation import summary
 from tamperlens.evaluation.degradations import Degradation
 from tamperlens.evaluation.methods import Answer, ModelMethod
 from tamperlens.evaluation.robustness_plot import robustness_figure
-from tamperlens.evaluation.scoring import Scorer
+from tamperlens.evaluation.scoring import score_sample
 from tamperlens.parallel import Worker
 from tamperlens.photo import Photo
 from tamperlens.runtime.card import Card
@@ -186,9 +186,9 @@ def test_the_source_box_must_overlap_the_true_source(labelled, toy_model, save, 
             found = tuple(tuple(side * photo.width // 320 for side in box) for box in boxes[sample.image.stem])
             return Answer(np.zeros((photo.height, photo.width), np.float32), 0.0, source_boxes=found)
 
-    monkeypatch.setattr(report, "score_samples", lambda samples, *plan: map(Scorer(*plan[:2]).score, samples))
+    monkeypatch.setattr(summary, "score_samples", lambda samples, *plan: [score_sample(*plan[:2], s) for s in samples])
     conditions = [Degradation(), Degradation.parse("resize=0.5")]
-    for result in report.evaluate([dataset], [Pointer(str(toy_model), 0.02)], conditions)["results"]:
+    for result in summary.evaluate([dataset], [Pointer(str(toy_model), 0.02)], conditions)["results"]:
         assert [row["source_iou"] for row in result["images"]] == pytest.approx([1, 0.6, 1 / 3, 0])
         assert values(result)["source_found"] == 0.5
 

@@ -9,8 +9,7 @@ import pytest
 import uvicorn
 from PIL import Image
 
-from tamperlens.viewer.guard import Limits
-from tamperlens.viewer.listener import address, listen
+from tamperlens.viewer.guard import Limits, address, listen
 from tamperlens.viewer.models import Models
 from tamperlens.viewer.server import create_app
 
@@ -50,9 +49,7 @@ def serve(toy_model):
     with ExitStack() as servers:
 
         def start(models=None, token=None, **limits):
-            models = models or Models([str(toy_model)], 0.02)
-            servers.callback(models.worker.close)
-            app = create_app(models, Limits(**limits), token)
+            app = create_app(models or Models([str(toy_model)], 0.02), Limits(**limits), token)
             return servers.enter_context(_running(app))
 
         yield start

@@ -20,7 +20,7 @@ from pydantic import TypeAdapter
 from tamperlens import Analyzer
 from tamperlens.errors import UsageError
 from tamperlens.results import Result
-from tamperlens.viewer.listener import listen
+from tamperlens.viewer.guard import listen
 from tamperlens.viewer.models import Models
 
 TOKEN = "a-long-enough-token"

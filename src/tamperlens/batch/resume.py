@@ -17,7 +17,7 @@ class Plan(NamedTuple):
 
     @property
     def complete(self) -> bool:
-        return bool(self.kept) and len(self.kept) == self.kept[0].photos
+        return bool(self.kept) and len(self.kept) == self.kept[0].origin.photos
 
 
 def plan(store: Store, files: Sequence[InputFile], settings: str) -> list[Plan]:
@@ -25,24 +25,24 @@ def plan(store: Store, files: Sequence[InputFile], settings: str) -> list[Plan]:
     cwd = str(Path.cwd())
     files = [_keep_apart(store, file, cwd) for file in files]
     given = {file.path for file in files}
-    plans = []
+    plans, touched = [], []
     for file in files:
         origin = Origin(file.location, cwd, _stamp(file.location), settings)
         # A file keeps its rows when it is given under another spelling, such as ./photos for photos.
         rows = store.current(file.path) or [row for row in store.current(None, file.location) if row.path not in given]
-        kept = [row for row in rows if row.finished and row.origin.settings == settings and store.has_pictures(row)]
+        kept = [row for row in rows if row.origin.settings == settings and row.origin.finished]
+        kept = list(filter(store.has_pictures, kept))
         if any(row.origin.stamp != origin.stamp for row in kept):  # perhaps only touched, copied or restored
             sha256 = _checksum(file.location)
             kept = [row for row in kept if row.origin.stamp == origin.stamp or (sha256 and row.sha256 == sha256)]
+        for row in kept:
+            if (row.origin.location, row.origin.stamp) != (origin.location, origin.stamp):
+                spelt_in = cwd if row.path == file.path else row.origin.cwd
+                touched.append((row, row.origin._replace(location=origin.location, cwd=spelt_in, stamp=origin.stamp)))
         if kept:
             file = InputFile(kept[0].path, file.location, frozenset(row.position for row in kept), kept[0].sha256)
         plans.append(Plan(file, origin, kept))
-    store.set_origins(
-        (row, origin._replace(cwd=cwd if row.path in given else row.origin.cwd))
-        for _, origin, kept in plans
-        for row in kept
-        if (row.origin.location, row.origin.stamp) != (origin.location, origin.stamp)
-    )
+    store.set_origins(touched)
     store.drop_folder_errors()
     return plans
 
@@ -50,10 +50,10 @@ def plan(store: Store, files: Sequence[InputFile], settings: str) -> list[Plan]:
 def _keep_apart(store: Store, file: InputFile, cwd: str) -> InputFile:
     """The file under its absolute path, if a scan run from elsewhere gave its relative one to another photo."""
     row = next(iter(store.current(file.path)), None)
-    if not row or row.origin.cwd in ("", cwd) or row.origin.location == file.location:
+    if not row or row.origin.cwd == cwd or row.origin.location in (None, file.location):
         return file
     if not store.current(file.location):
-        moved = _stamp(row.origin.location) is None
+        moved = _stamp(str(row.origin.location)) is None
         if moved or (row.sha256 and row.sha256 == _checksum(file.location)):
             return file
     return InputFile(file.location, file.location)

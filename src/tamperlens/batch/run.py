@@ -78,7 +78,8 @@ def _collect(rows: Iterable[Row], plans: dict[str, Plan], store: Store | None) -
         if store and row.location not in found:
             found[row.location] = {old.position: store.record(old) for old in kept}
         if store:
-            store.add(row.record, row.pictures, row.finished, origin, row.positions)
+            origin = origin._replace(photos=len(row.positions), finished=row.finished)
+            store.add(row.record, row.pictures, origin, row.positions)
         found[row.location][row.position] = row.record
         if row.last:
             records = found.pop(row.location)

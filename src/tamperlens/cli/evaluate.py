@@ -45,7 +45,7 @@ def evaluate(
     from tamperlens.cli.terminal import progress
     from tamperlens.datasets.readers import read_authentic, read_dataset
     from tamperlens.errors import UsageError
-    from tamperlens.evaluation import degradations, report
+    from tamperlens.evaluation import degradations, summary
     from tamperlens.outputs import check_output, replacing
     from tamperlens.runtime.calibration import DEFAULT_RATE
 
@@ -65,7 +65,7 @@ def evaluate(
     if plot:
         check_output(plot, _PLOT_SIGNATURE.encode(), experiment.files_of(whole), experiment.PLOT_SUFFIXES)
 
-    results = report.evaluate(
+    results = summary.evaluate(
         [dataset.subsample(limit, seed) for dataset in chosen],
         methods,
         list(dict.fromkeys(conditions)) or [degradations.Degradation()],

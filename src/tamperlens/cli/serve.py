@@ -1,6 +1,5 @@
 """`tamperlens serve`."""
 
-from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -29,8 +28,7 @@ def serve(
     import uvicorn
 
     from tamperlens.cli.terminal import console
-    from tamperlens.viewer.guard import Limits
-    from tamperlens.viewer.listener import address, listen
+    from tamperlens.viewer.guard import Limits, address, listen
     from tamperlens.viewer.models import Models
     from tamperlens.viewer.server import create_app
 
@@ -38,5 +36,4 @@ def serve(
         models = Models(model or ["default"], false_alarm_rate, trust_list, device)
         app = create_app(models, Limits(max_upload_mb, max_queue, upload_seconds=max_upload_seconds), token)
         console.print(f"Open {address(listener)} in a browser. Ctrl-C stops the server.", soft_wrap=True)
-        with closing(models.worker):
-            uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+        uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

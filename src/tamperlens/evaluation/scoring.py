@@ -1,7 +1,6 @@
 """Scores each image on its own, so that order, company and worker count cannot matter."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -17,7 +16,7 @@ from tamperlens.evaluation.degradations import Degradation
 from tamperlens.evaluation.methods import Answer, Method
 from tamperlens.evaluation.metrics import THRESHOLD, box_iou, overlap, pixel_metrics
 from tamperlens.orientation import Box
-from tamperlens.parallel import Pool, cores
+from tamperlens.parallel import cores, map_in_processes
 from tamperlens.photo import Photo, load_photo
 
 Row = dict[str, Any]
@@ -73,38 +72,34 @@ def score_samples(
     samples: Sequence[Sample], degradations: Sequence[Degradation], methods: Sequence[Method], workers: int | None
 ) -> Iterator[list[Row]]:
     """For each sample in order, a row for each degradation and, within it, each method."""
-    build = partial(Scorer, degradations, methods)
-    with closing(Pool(build, max(1, min(workers or cores(), len(samples))))) as pool:
-        yield from pool.map(Scorer.score, samples, on_crash=build().failed)
+    failed = partial(_all_failed, len(degradations) * len(methods))
+    workers = min(workers or cores(), len(samples))
+    return map_in_processes(partial(score_sample, degradations, methods), samples, workers, on_crash=failed)
 
 
-@dataclass(frozen=True)
-class Scorer:
-    degradations: Sequence[Degradation]
-    methods: Sequence[Method]
+def score_sample(degradations: Sequence[Degradation], methods: Sequence[Method], sample: Sample) -> list[Row]:
+    try:
+        photo = load_photo(sample.image)
+    except TamperlensError as error:
+        return _all_failed(len(degradations) * len(methods), sample, error)
+    truth = read_truth(sample, photo)
+    rows = []
+    for degradation in degradations:
+        seen = None
+        for method in methods:
+            try:
+                with named_memory_errors():
+                    seen = seen or degradation.apply(photo)
+                    rows.append(_measure(truth, method.answer(sample, seen)))
+            except UsageError:
+                raise
+            except TamperlensError as error:
+                rows.append(_failure(truth, sample, error))
+    return rows
 
-    def score(self, sample: Sample) -> list[Row]:
-        try:
-            photo = load_photo(sample.image)
-        except TamperlensError as error:
-            return self.failed(sample, error)
-        truth = read_truth(sample, photo)
-        rows = []
-        for degradation in self.degradations:
-            seen = None
-            for method in self.methods:
-                try:
-                    with named_memory_errors():
-                        seen = seen or degradation.apply(photo)
-                        rows.append(_measure(truth, method.answer(sample, seen)))
-                except UsageError:
-                    raise
-                except TamperlensError as error:
-                    rows.append(_failure(truth, sample, error))
-        return rows
 
-    def failed(self, sample: Sample, error: TamperlensError) -> list[Row]:
-        return [_failure(Truth(sample.forged), sample, error) for _ in self.degradations for _ in self.methods]
+def _all_failed(count: int, sample: Sample, error: TamperlensError) -> list[Row]:
+    return [_failure(Truth(sample.forged), sample, error)] * count
 
 
 def _blank_row(truth: Truth) -> Row:

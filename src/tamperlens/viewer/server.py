@@ -2,7 +2,8 @@
 
 import asyncio
 import hashlib
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
@@ -36,7 +37,13 @@ type Job = Callable[[Upload, Analyzer], dict[str, Any]]
 
 
 def create_app(models: Models, limits: Limits, token: str | None = None) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with closing(models.worker):
+            yield
+
     app = FastAPI(
+        lifespan=lifespan,
         title="Tamperlens",
         version=__version__,
         docs_url=None,  # both documentation pages load from a CDN
