@@ -23,6 +23,9 @@ _START_TRIES = 3
 _START_SECONDS = 600  # a model may have to build its graph on first use
 _state: Any = None  # in a worker process, what its `build` returned
 
+type OnCrash[Item, Result] = Callable[[Item, AnalysisAborted], Result] | None
+"""Gives the result for an item whose worker died. With None, that is an error."""
+
 
 def cores() -> int:
     """The cores that this process may use, within its affinity mask and its container's quota."""
@@ -128,6 +131,22 @@ class Pool[State]:
         finally:
             self._idle.put(worker)
 
+    def map[Item, Result](
+        self, function: Callable[..., Result], items: Iterable[Item], on_crash: OnCrash[Item, Result] = None
+    ) -> Iterator[Result]:
+        """`function(state, item)`, in order and only a few items ahead."""
+
+        def run(item: Item) -> Result:
+            with self.borrow() as worker:
+                try:
+                    return worker.call(function, item)
+                except AnalysisAborted as error:
+                    if on_crash:
+                        return on_crash(item, error)
+                    raise TamperlensError("A worker process died, perhaps for lack of memory: use fewer.") from error
+
+        return self.threads.map(run, items, buffersize=4 * len(self.workers))
+
     def stop_idle(self) -> None:
         """Free the memory of the workers that are not in use; they start again when needed."""
         with suppress(Empty):
@@ -148,29 +167,19 @@ def map_in_processes[Item, Result](
     items: Iterable[Item],
     workers: int | None,
     initializer: Callable[[], object] = object,
-    on_crash: Callable[[Item, AnalysisAborted], Result] | None = None,
+    on_crash: OnCrash[Item, Result] = None,
 ) -> Generator[Result]:
-    """`map`, in order and only a few items ahead, on `workers` processes (None: all cores).
+    """`map` on `workers` processes (None: all cores; 1: this process, unless there is an `on_crash`).
 
-    Each is sent `function` and `initializer` once, so both must be picklable. `on_crash` gives the result for an item
-    whose worker died. Without it a crash is an error, and a single worker is this process.
+    Each is sent `function` and `initializer` once, so both must be picklable.
     """
     workers = workers or cores()
     if workers == 1 and not on_crash:
         yield from map(_initialized(function, initializer), items)
         return
-
-    def run(item: Item) -> Result:
-        with pool.borrow() as worker:
-            try:
-                return worker.call(operator.call, item)
-            except AnalysisAborted as error:
-                if on_crash:
-                    return on_crash(item, error)
-                raise TamperlensError("A worker process died, perhaps for lack of memory: use fewer.") from error
-
     with closing(Pool(partial(_initialized, function, initializer), workers)) as pool:
-        yield from pool.threads.map(run, items, buffersize=4 * workers)
+        call: Callable[..., Result] = operator.call
+        yield from pool.map(call, items, on_crash)
 
 
 def _initialized[Function](function: Function, initializer: Callable[[], object]) -> Function:

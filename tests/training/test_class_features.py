@@ -85,7 +85,7 @@ def test_the_command_plots_a_model_folder_and_names_what_it_leaves_out(tmp_path,
         assert (np.ptp(np.asarray(picture.convert("RGB")), axis=2) > 100).any()
 
 
-@pytest.mark.parametrize(("out", "message"), [("plot.txt", "ends in"), ("images/0.png", "belongs to the data set")])
+@pytest.mark.parametrize(("out", "message"), [("plot.txt", "ends in"), ("images/0.png", "is an input")])
 def test_the_command_refuses_a_bad_target(labelled, out, message):
     with pytest.raises(UsageError, match=message):
         plot_features(labelled, ["fl-mobilevit"], labelled / out)
