@@ -162,6 +162,15 @@ def test_a_jpeg_far_over_the_limit_is_too_large_and_not_damaged(pixels, encode, 
         load_photo(file)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_damaged_resolution_tag_costs_neither_the_photo_nor_the_other_tags(pixels, encode):
+    """As one camera writes it: the resolution's value lies inside the description."""
+    tags = struct.pack("<HHIIHHI4sHHII", 0x010E, 2, 32, 50, 0x0110, 2, 4, b"Cam", 0x011A, 5, 1, 58)
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 3) + tags + bytes(40)
+    photo = load_photo(encode(pixels, "JPEG", exif=exif))
+    assert (photo.width, read_provenance(photo)["camera"]) == (96, "Cam")
+
+
 def test_only_heic_needs_its_gpl_decoder(pixels, encode, monkeypatch):
     heic = encode(pixels, "HEIC")
     monkeypatch.setitem(sys.modules, "pillow_heif", None)

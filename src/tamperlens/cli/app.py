@@ -1,6 +1,7 @@
 """Gathers the verbs, and turns errors into a message and an exit status."""
 
 import sys
+import warnings
 from pkgutil import resolve_name
 from typing import Annotated
 
@@ -43,6 +44,7 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")  # its remarks on damaged metadata
     try:
         with named_memory_errors():
             build_app()(prog_name="tamperlens")

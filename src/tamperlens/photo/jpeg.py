@@ -27,6 +27,11 @@ _BARE_JFIF = b"\xff\xe0\x00\x10JFIF\x00\x01\x01\x00\x00\x01\x00\x01\x00\x00"
 _MAX_SCANS = 500  # each is a pass over the whole photo; real files have about ten
 
 
+class JpegHeader(JpegImageFile):
+    def _read_dpi_from_exif(self) -> None:
+        """Pillow reads this as it opens a file, and a damaged resolution tag would then cost the photo."""
+
+
 class Parsed(NamedTuple):
     """A JPEG whose markers have been read, but not its pixels."""
 
@@ -44,7 +49,7 @@ def read(data: bytes) -> Contents:
 
 def parse(data: bytes) -> Parsed:
     frame, scans, end = _layout(data)
-    header = open_header(JpegImageFile, data)
+    header = open_header(JpegHeader, data)
     check_pixels(header.width * header.height)
     return Parsed(data, header, frame, scans, end)
 

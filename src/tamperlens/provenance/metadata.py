@@ -10,17 +10,18 @@ from dataclasses import dataclass, field
 from typing import Any
 from xml.etree import ElementTree
 
-from PIL import Image, ImageSequence, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
+from PIL import Image, ImageSequence, PngImagePlugin, TiffImagePlugin
 from PIL.ExifTags import IFD, Base
 
 from tamperlens.photo import Photo
+from tamperlens.photo.jpeg import JpegHeader
 from tamperlens.photo.limits import open_header
 from tamperlens.photo.signatures import identify
 from tamperlens.photo.tiff import THUMBNAIL_OR_MASK
 
 _MAX_TEXT = 200
 _READERS: dict[str, Callable[[io.BytesIO], Image.Image]] = {
-    "JPEG": JpegImagePlugin.JpegImageFile,
+    "JPEG": JpegHeader,
     "PNG": PngImagePlugin.PngImageFile,
     "TIFF": TiffImagePlugin.TiffImageFile,
 }
@@ -75,7 +76,9 @@ def read_metadata(photo: Photo) -> Metadata:
         with suppress(Exception):
             found.xmp = _read_xmp(image.info.get("xmp") or b"")
         exif = Image.Image.getexif(image)  # the PNG plugin's own method decodes the whole picture first
-        found.exif = dict(exif)
+        for tag in exif:
+            with suppress(Exception):
+                found.exif[tag] = exif[tag]
         with suppress(Exception):
             found.exif |= exif.get_ifd(IFD.Exif)
         with suppress(Exception):
