@@ -1,4 +1,5 @@
 import logging
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -138,6 +139,19 @@ def test_two_processes_train_as_one_that_accumulates(train, tiny_recipe, red_squ
 def test_worker_processes_change_nothing(train, tmp_path):
     workers = ("data.workers=2", "data.cache_workers=2", f"data.cache={tmp_path / 'cache'}")
     assert_same_weights(train("alone"), train("workers", *workers))
+
+
+def test_the_loaders_processes_outlive_a_ctrl_c(train, monkeypatch):
+    others, signalled = set(multiprocessing.active_children()), []
+
+    def send(loop, *_):
+        if loop.progress.steps == 1:
+            signalled.extend(set(multiprocessing.active_children()) - others)
+            os.kill(signalled[0].pid, signal.SIGINT)
+
+    monkeypatch.setattr(Loop, "on_train_batch_start", send)
+    assert train("run", "data.workers=1", "data.val_limit=0").progress["steps"] == 12
+    assert len(signalled) == 1
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])

@@ -12,7 +12,8 @@ from tamperlens.outputs import replacing
 from tamperlens.training.recipe import Recipe
 from tamperlens.training.trained_parts import State
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 lacks only keys that have defaults, in `progress` and `recipe`."""
 _FREE_ON_RESUME = {"data": {"cache", "cache_workers", "workers", "val_limit"}, "trainer": True}
 
 

@@ -1,7 +1,9 @@
 """The Lightning module that trains any task.
 
 Lightning sees one endless epoch. The data's order, the random draws and the learning rate all follow from the step,
-so a run resumes exactly from the middle of an epoch, which Lightning's own checkpoints do not promise.
+so a run resumes exactly from the middle of an epoch, which Lightning's own checkpoints do not promise; they would also
+hold the frozen weights. Its validation loop counts batches from the start of a process, not of the run. Devices,
+precision, accumulation and DDP are Lightning's.
 """
 
 import logging
@@ -20,6 +22,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from tamperlens.errors import TamperlensError
+from tamperlens.evaluation.metrics import auc, overlap
 from tamperlens.training import trained_parts
 from tamperlens.training.batches import Batches, Order, cut_into_batches
 from tamperlens.training.checkpoint import Checkpoint
@@ -27,9 +30,13 @@ from tamperlens.training.examples import Examples
 from tamperlens.training.muon import Muon
 from tamperlens.training.schedule import Plan, Progress
 from tamperlens.training.task import Batch
-from tamperlens.training.validation import summed_scores
 
 log = logging.getLogger(__name__)
+
+
+def _ignore_ctrl_c(worker: int) -> None:
+    """A terminal sends it to the loader's processes too, which the last step still needs."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 class Loop(LightningModule):
@@ -129,7 +136,8 @@ class Loop(LightningModule):
 
     def _loader(self, draws: Any, examples: Examples | None = None) -> DataLoader:
         batches = Batches(self._train if examples is None else examples)
-        return DataLoader(batches, batch_size=None, sampler=draws, num_workers=self.recipe.data.workers)
+        options: dict[str, Any] = {"num_workers": self.recipe.data.workers, "pin_memory": self.device.type == "cuda"}
+        return DataLoader(batches, batch_size=None, sampler=draws, worker_init_fn=_ignore_ctrl_c, **options)
 
     def _report(self) -> None:
         now, before = self.progress, self._logged
@@ -145,6 +153,7 @@ class Loop(LightningModule):
         self._losses.clear()
 
     def _validate(self) -> None:
+        """Each photo's F1 and AUC, on the network's own output grid. `evaluate` gives the full-size figures."""
         draws = [(None, batch) for batch in self._val_batches[self.global_rank :: self.trainer.world_size]]
         sums = torch.zeros(3)
         self.task.eval()
@@ -152,15 +161,17 @@ class Loop(LightningModule):
             batch = self.on_before_batch_transfer(loaded, 0)
             with torch.no_grad(), self.trainer.precision_plugin.forward_context():
                 logits = self.task.logits(self.transfer_batch_to_device(batch, self.device, 0))
-            sums += summed_scores(logits.float().cpu(), batch["mask"])
+            for scores, truth in zip(logits.float().cpu().numpy(), batch["mask"].numpy() > 0.5, strict=True):
+                if (area := auc(scores[truth], scores[~truth])) is not None:
+                    sums += torch.tensor([overlap(scores > 0, truth)["f1"], area, 1.0])
         self.task.train()
-        f1, auc, count = self.trainer.strategy.reduce(sums.to(self.device), reduce_op="sum").tolist()
+        f1, area, count = self.trainer.strategy.reduce(sums.to(self.device), reduce_op="sum").tolist()
         if not count:
             return
-        self.validation = {"pixel_f1": f1 / count, "pixel_auc": auc / count, "step": self.progress.steps}
+        self.validation = {"pixel_f1": f1 / count, "pixel_auc": area / count, "step": self.progress.steps}
         best = f1 / count > self.progress.best_f1
         log.info(
-            f"      step {self.progress.steps}  val pixel F1 {f1 / count:.3f}  AUC {auc / count:.3f}  "
+            f"      step {self.progress.steps}  val pixel F1 {f1 / count:.3f}  AUC {area / count:.3f}  "
             f"on {count:.0f} forgeries{'  (best)' if best else ''}"
         )
         if best:
