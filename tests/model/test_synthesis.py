@@ -15,9 +15,9 @@ from tamperlens.datasets.readers import read_dataset
 from tamperlens.datasets.synthesis.collection import synthesize
 from tamperlens.datasets.synthesis.edits import EDITS
 from tamperlens.datasets.synthesis.pages import draw_screen
-from tamperlens.datasets.synthesis.samples import UNTOUCHED, Framing, apply_edit, make_sample
+from tamperlens.datasets.synthesis.samples import Framing, apply_edit, choose_edits, make_sample, shares_of
 from tamperlens.datasets.synthesis.selections import fill, select
-from tamperlens.datasets.synthesis.sources import Scene, cut, read_outlines
+from tamperlens.datasets.synthesis.sources import Library, Scene, cut, read_outlines
 from tamperlens.errors import TamperlensError
 from tamperlens.folders import find_photos
 from tamperlens.photo import load_photo
@@ -34,6 +34,22 @@ def photos(tmp_path):
     return find_photos(tmp_path / "photos")
 
 
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    files = [tmp_path_factory.mktemp("library") / "photo.png" for _ in range(2)]
+    for scene, file in zip((HOST, DONOR), files, strict=True):
+        Image.fromarray(scene.pixels).save(file)
+    return Library([(file, []) for file in files], kept=2)
+
+
+def test_a_sample_may_hold_several_edits_but_only_of_the_kinds_asked_for():
+    shares, rng = shares_of({"splice": 1, "text": 1, "untouched": 2}), np.random.default_rng(0)
+    chosen = [choose_edits(shares, rng) for _ in range(400)]
+    assert {kind for edits in chosen for kind in edits} == {"splice", "text"}
+    assert chosen.count([]) == pytest.approx(200, abs=30)
+    assert any(len(set(edits)) == 2 for edits in chosen)
+
+
 @given(kinds, seeds)
 def test_the_mask_is_exact(kind, seed):
     pixels, mask = apply_edit(HOST, lambda: DONOR, kind, np.random.default_rng(seed))
@@ -41,9 +57,9 @@ def test_the_mask_is_exact(kind, seed):
     assert (pixels != HOST.pixels).any() == mask.any()
 
 
-@given(kinds, seeds)
-def test_only_the_edit_tells_a_forgery_from_its_untouched_twin(kind, seed):
-    made = [make_sample(HOST, [DONOR], choice, [seed], Framing()) for choice in (kind, UNTOUCHED)]
+@given(st.lists(kinds, min_size=1, max_size=2), seeds)
+def test_only_the_edit_tells_a_forgery_from_its_untouched_twin(library, edits, seed):
+    made = [make_sample(library, 0, choice, [seed], Framing()) for choice in (edits, [])]
     forged, untouched = (Image.open(io.BytesIO(sample.data)) for sample in made)
     for fact in ("format", "size", "info", "quantization", "layer"):
         assert getattr(forged, fact, None) == getattr(untouched, fact, None)

@@ -1,9 +1,16 @@
 """An editor's tools, from which the edits are composed. Pixels are uint8 (H, W, 3); masks are uint8 0 and 1."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
 from tamperlens.datasets.synthesis.history import to_uint8
+from tamperlens.datasets.synthesis.sources import Scene
+
+Layer = tuple[np.ndarray, np.ndarray]
+"""Pixels for the whole frame, and their float32 opacity."""
+Donors = Callable[[], Scene]
 
 
 def move(
@@ -51,6 +58,25 @@ def diffuse(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
     hole = (cv2.resize(mask * 255, size, interpolation=cv2.INTER_AREA) > 0).astype(np.uint8)
     filled = cv2.inpaint(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), hole, 3, cv2.INPAINT_TELEA)
     return cv2.resize(filled, mask.shape[::-1], interpolation=cv2.INTER_CUBIC)
+
+
+def mosaic(pixels: np.ndarray, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each part of the hole takes the pixels, at one of a few offsets, that best fit a smooth guess at it."""
+    x, y, width, height = cv2.boundingRect(cv2.dilate(mask, None, iterations=3))
+    if not width:
+        return pixels
+    box, side = np.s_[y : y + height, x : x + width], int(rng.integers(7, 28))
+    guess = np.where(mask[..., None], diffuse(pixels, mask), pixels)[box]
+    reach = int(1.5 * np.sqrt(mask.sum())) + 16
+    canvas, hole = (cv2.copyMakeBorder(layer, *[reach] * 4, cv2.BORDER_REFLECT) for layer in (pixels, mask))
+    filled, least = pixels.copy(), np.full((height, width), np.inf, np.float32)
+    for dy, dx in rng.integers(2 * reach, size=(24, 2)):
+        patch = canvas[dy:, dx:][box]
+        misfit = cv2.cvtColor(cv2.absdiff(patch, guess), cv2.COLOR_RGB2GRAY) + np.float32(300) * hole[dy:, dx:][box]
+        misfit = cv2.blur(misfit, (side, side))
+        np.copyto(filled[box], patch, where=(misfit < least)[..., None])
+        np.minimum(least, misfit, out=least)
+    return cv2.GaussianBlur(filled, (3, 3), rng.uniform(0.3, 0.7)) if rng.random() < 0.5 else filled
 
 
 def warp(pixels: np.ndarray, reach: float, rng: np.random.Generator) -> np.ndarray:

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from tamperlens.datasets.synthesis.samples import KINDS, UNTOUCHED, Framing, make_sample
-from tamperlens.datasets.synthesis.sources import Outline, Scene
+from tamperlens.datasets.synthesis.samples import UNTOUCHED, Framing, choose_edits, make_sample, shares_of
+from tamperlens.datasets.synthesis.sources import Library, Outline
 from tamperlens.errors import TamperlensError, UsageError
 from tamperlens.parallel import map_in_processes
 from tamperlens.photo import load_photo
@@ -47,10 +47,7 @@ def synthesize(
         raise UsageError(f"Synthesis needs at least two photos, and found {len(photos)}.")
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise UsageError(f"{out} is not an empty folder: choose a new one for the samples.")
-    parts = dict.fromkeys(KINDS, 0.0) | (mix or KINDS)
-    if len(parts) > len(KINDS) or min(parts.values()) < 0 or not 0 < sum(parts.values()) < np.inf:
-        raise UsageError(f"A mix gives positive parts to any of: {', '.join(KINDS)}.")
-    shares = {kind: part / sum(parts.values()) for kind, part in parts.items()}
+    shares = shares_of(mix)
     framing = framing or Framing()
     rng = np.random.default_rng(seed)
     order = rng.permutation(len(photos))
@@ -86,18 +83,16 @@ def _fault(path: Path) -> str | None:
 
 
 def _run(job: _Job) -> list[dict[str, str]]:
-    scenes = {place: Scene(load_photo(path).pixels, outlines) for place, (path, outlines) in job.photos.items()}
-    rows = []
+    library, places, rows = Library(list(job.photos.values()), kept=_POOL), list(job.photos), []
     for number in job.numbers:
-        place = list(scenes)[number % len(scenes)]
-        kind = str(np.random.default_rng([job.seed, number]).choice(list(job.mix), p=list(job.mix.values())))
-        others = [scene for other, scene in scenes.items() if other != place]
-        made = make_sample(scenes[place], others, kind, [job.seed, number, 1], job.framing)
+        host = number % len(places)
+        kinds = choose_edits(job.mix, np.random.default_rng([job.seed, number]))
+        made = make_sample(library, host, kinds, [job.seed, number, 1], job.framing)
         forged = made.kind != UNTOUCHED
         image, mask = f"images/{number:06}{made.suffix}", f"masks/{number:06}.png" if forged else ""
         (job.out / image).write_bytes(made.data)
         if forged:
             Image.fromarray(made.mask).save(job.out / mask)
-        cells = [image, mask, str(int(forged)), f"photo{place}", job.split, made.kind]
+        cells = [image, mask, str(int(forged)), f"photo{places[host]}", job.split, made.kind]
         rows.append(dict(zip(_COLUMNS, cells, strict=True)))
     return rows

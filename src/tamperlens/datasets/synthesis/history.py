@@ -32,47 +32,84 @@ def regrade(pixels: np.ndarray, strength: float, rng: np.random.Generator) -> np
     return cv2.LUT(pixels, to_uint8(curve)[None])
 
 
+def demosaic(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """As a sensor gives it: one noisy colour at each pixel, and the other two interpolated."""
+    raw = pixels[..., 1].astype(np.float32)
+    raw[::2, ::2], raw[1::2, 1::2] = pixels[::2, ::2, 0], pixels[1::2, 1::2, 2]
+    raw += rng.standard_normal(raw.shape, np.float32) * rng.uniform(0.03, 0.3) * np.sqrt(raw + rng.uniform(10, 150))
+    return cv2.cvtColor(to_uint8(raw), cv2.COLOR_BayerRGGB2RGB_EA)
+
+
 def develop(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Another camera's look, then perhaps its JPEG save."""
     if rng.random() < 0.4:
         pixels = regrade(pixels, 1, rng)
-    if rng.random() < 0.04:
-        pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
     if rng.random() < 0.1:
         pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.4, 1))
-    if rng.random() < 0.2:
-        pixels = add_grain(pixels, rng.uniform(0.5, 3.5), rng)
+    if (sensor := rng.random()) < 0.1:
+        pixels = demosaic(pixels, rng)
+    elif sensor < 0.4:
+        pixels = add_grain(pixels, np.exp(rng.uniform(-0.8, 1.3)), rng)
+    if rng.random() < 0.06:  # a phone's noise reduction
+        pixels = cv2.bilateralFilter(pixels, 5, rng.uniform(6, 25), 2)
+    if rng.random() < 0.04:
+        pixels = _saturate(pixels, 0)
     if rng.random() < 0.2:
         pixels = sharpen(pixels, rng.uniform(0.6, 1.5), rng.uniform(0.3, 1.2))
     return reopen(_jpeg(pixels, rng, first=True)) if rng.random() < 0.58 else pixels
 
 
-def working_shape(shape: tuple[int, int], rng: np.random.Generator) -> tuple[int, int]:
-    """The size at which a picture is edited: usually the size at which it is published."""
-    scale = rng.uniform(0.85, 1.6) if rng.random() < 0.35 else 1
-    return round(shape[0] * scale), round(shape[1] * scale)
+def working_shape(shape: tuple[int, int], rng: np.random.Generator) -> tuple[tuple[int, int], tuple[int, int]]:
+    """The size at which a picture is edited, and the rows and columns that are then cropped from its top and left.
+
+    Usually it is published as it is. A crop leaves its earlier JPEG grid off the new one.
+    """
+    scale = rng.uniform(0.8, 1.6) if rng.random() < 0.33 else 1
+    top, left = rng.integers(8, size=2).tolist() if rng.random() < 0.25 else (0, 0)
+    return (round(shape[0] * scale) + top, round(shape[1] * scale) + left), (top, left)
 
 
 def publish(
-    pixels: np.ndarray, mask: np.ndarray, shape: tuple[int, int], rng: np.random.Generator
+    pixels: np.ndarray, mask: np.ndarray, shape: tuple[int, int], crop: tuple[int, int], rng: np.random.Generator
 ) -> tuple[bytes, str, np.ndarray]:
-    """Resize to `shape` and save. Returns the file, its suffix, and the mask at that size."""
+    """Crop, resize to `shape` and save. Returns the file, its suffix, and the mask at that size."""
     size = shape[::-1]
-    if rng.random() < 0.05:  # shared once already
+    if rng.random() < 0.15:  # shared once already
         pixels = reopen(_jpeg(pixels, rng, first=False))
+    pixels, mask = (np.ascontiguousarray(layer[crop[0] :, crop[1] :]) for layer in (pixels, mask))
+    if rng.random() < 0.12:
+        pixels = _filtered(pixels, rng)
     if pixels.shape[:2] != shape:
         pixels = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling(int(rng.integers(1, 4)))))
         mask = cv2.resize(mask.astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0.5
-    if rng.random() < 0.04:
-        pixels = sharpen(pixels, 1, rng.uniform(-0.8, 0.8))
-    if rng.random() < 0.03:
-        pixels = add_grain(pixels, rng.uniform(1, 4), rng)
     container = rng.random()
-    if container < 0.32:
+    if container < 0.3:
         return encode(pixels, "PNG", compress_level=1), ".png", mask
-    if container < 0.34:
-        return encode(pixels, "WEBP", quality=int(rng.integers(70, 96)), method=1), ".webp", mask
+    if container < 0.4:
+        return encode(pixels, "WEBP", quality=int(rng.integers(65, 93)), method=1), ".webp", mask
     return _jpeg(pixels, rng, first=False), ".jpg", mask
+
+
+def _filtered(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """What an app does to the whole photo."""
+    match rng.integers(6):
+        case 0:
+            return sharpen(pixels, rng.uniform(0.7, 2.5), rng.uniform(-1, 1.5))
+        case 1:
+            return add_grain(pixels, rng.uniform(1, 5), rng)
+        case 2:
+            return cv2.medianBlur(pixels, 3) if rng.random() < 0.4 else cv2.bilateralFilter(pixels, 5, 30, 2)
+        case 3:
+            return _saturate(pixels, rng.choice([0, rng.uniform(0.4, 1.8)]))
+        case 4:
+            return cv2.addWeighted(pixels, gain := rng.uniform(0.7, 1.5), pixels, 0, 128 * (1 - gain))
+        case _:
+            return regrade(pixels, 1.5, rng)
+
+
+def _saturate(pixels: np.ndarray, amount: float) -> np.ndarray:
+    grey = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    return cv2.addWeighted(pixels, amount, grey, 1 - amount, 0)
 
 
 def _jpeg(pixels: np.ndarray, rng: np.random.Generator, first: bool) -> bytes:

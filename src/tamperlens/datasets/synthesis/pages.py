@@ -70,7 +70,7 @@ def _handled(page: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     size = np.array(page.shape[1::-1])
     for tone, strength in ((int(page.max()), 0.9), (120, 0.3)):
         if rng.random() < 0.5:
-            blots = cv2.resize(rng.normal(-0.6, 1, rng.integers(3, 9, 2)), size, interpolation=cv2.INTER_CUBIC)
+            blots = cv2.resize(rng.normal(-0.6, 1, rng.integers(3, 9, 2).tolist()), size, interpolation=cv2.INTER_CUBIC)
             page = to_uint8(page + strength * np.clip(rng.uniform(1, 8) * blots, 0, 1)[..., None] * (tone - 1.0 * page))
     for _ in range(rng.integers(4)):
         turns, reach = int(rng.integers(3, 24)), rng.uniform(4, 14) if rng.random() < 0.7 else rng.uniform(14, 40)

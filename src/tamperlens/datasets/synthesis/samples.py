@@ -1,33 +1,45 @@
-"""Makes one sample: a host, perhaps an edit, and a save."""
+"""Makes one sample: a host, perhaps some edits, and a save."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 
-from tamperlens.datasets.synthesis.edits import EDITS, Donors
+from tamperlens.datasets.synthesis.brushes import Donors
+from tamperlens.datasets.synthesis.edits import EDITS
 from tamperlens.datasets.synthesis.history import develop, publish, working_shape
+from tamperlens.datasets.synthesis.lettering import sign
 from tamperlens.datasets.synthesis.pages import draw_receipt, draw_screen
-from tamperlens.datasets.synthesis.sources import Scene, cut
+from tamperlens.datasets.synthesis.sources import Library, Scene, cut
+from tamperlens.datasets.synthesis.specimens import draw_blot, draw_cells
+from tamperlens.errors import UsageError
 
 UNTOUCHED = "untouched"
 KINDS = {
-    "splice": 30,
-    "copy-move": 13,
-    "removal": 5,
+    "splice": 17,
+    "soft-splice": 3,
+    "copy-move": 8,
+    "blended-copy": 8,
+    "stamp": 2,
+    "removal": 2,
+    "patch-fill": 2,
+    "inpaint": 8,
+    "repaint": 9,
+    "regenerate": 1.5,
+    "redraw": 2.5,
     "retouch": 2,
-    "regenerate": 4,
-    UNTOUCHED: 22,
-    "blended-copy": 10,
-    "redraw": 6,
-    "soft-splice": 4,
-    "stamp": 4,
+    "recolour": 1,
+    "brush": 2.5,
+    "text": 1.5,
+    UNTOUCHED: 30,
 }
 """The usual mix, in parts."""
-SHAPES = {(256, 384): 0.4, (384, 256): 0.08, (256, 256): 0.18, (384, 512): 0.22, (480, 640): 0.06, (576, 768): 0.06}
+SHAPES = {(256, 384): 0.33, (256, 256): 0.22, (384, 512): 0.24, (512, 512): 0.07, (480, 640): 0.1, (576, 768): 0.04}
 """Heights and widths, with their shares."""
-_RECEIPT_SHARE, _SCREEN_SHARE = 0.06, 0.035
+_SCREEN_SHARE = 0.025
+_DRAWN = {draw_receipt: 0.02, draw_blot: 0.045, draw_cells: 0.015}
+_ANOTHER_EDIT = 0.22  # the chance, after each one
 
 
 @dataclass(frozen=True)
@@ -44,49 +56,78 @@ class Made:
     suffix: str
     mask: np.ndarray
     kind: str
+    """Of the first edit."""
 
 
-def make_sample(photo: Scene, others: Sequence[Scene], kind: str, seed: Sequence[int], framing: Framing) -> Made:
-    """The edit draws from a stream of its own, so one seed gives every kind the same host, size and saves.
+def shares_of(mix: Mapping[str, float] | None) -> dict[str, float]:
+    """The share of each kind, from its parts; None stands for the usual mix."""
+    parts = dict.fromkeys(KINDS, 0.0) | dict(mix or KINDS)
+    if len(parts) > len(KINDS) or min(parts.values()) < 0 or not 0 < sum(parts.values()) < np.inf:
+        raise UsageError(f"A mix gives positive parts to any of: {', '.join(KINDS)}.")
+    return {kind: part / sum(parts.values()) for kind, part in parts.items()}
 
-    A host on which the edit would not show, such as a blank wall, comes back untouched.
+
+def choose_edits(shares: Mapping[str, float], rng: np.random.Generator) -> list[str]:
+    """The kinds of one sample's edits, in order; none for an untouched one."""
+    if rng.random() < shares[UNTOUCHED]:
+        return []
+    parts = {kind: share for kind, share in shares.items() if kind != UNTOUCHED}
+    chances = np.divide(list(parts.values()), sum(parts.values()))
+    return rng.choice(list(parts), rng.geometric(1 - _ANOTHER_EDIT), p=chances).tolist()
+
+
+def make_sample(
+    library: Library,
+    photo: int,
+    kinds: Sequence[str],
+    seed: Sequence[int],
+    framing: Framing,
+) -> Made:
+    """The edits draw from a stream of their own, so one seed gives any `kinds` the same host, size and saves.
+
+    The library's other photos are the donors. A host on which no edit shows, as on a blank wall, stays untouched.
     """
     rng, edit_rng = np.random.default_rng(seed).spawn(2)
     shape = list(framing.shapes)[rng.choice(len(framing.shapes), p=list(framing.shapes.values()))]
-    working, native_share = working_shape(shape, rng), framing.native_share
-    host = _host(photo, working, rng, native_share)
+    working, crop = working_shape(shape, rng)
+    draw = [*_DRAWN, None][rng.choice(len(_DRAWN) + 1, p=[*_DRAWN.values(), 1 - sum(_DRAWN.values())])]
+    if rng.random() < _SCREEN_SHARE:
+        host = draw_screen(working, library.scene(photo), rng)
+    else:
+        host = _developed(
+            draw(working, rng) if draw else cut(library.scene(photo), working, rng, framing.native_share), rng
+        )
 
     def donor() -> Scene:
-        weights = np.array([3.0 if other.outlines else 1.0 for other in others])
-        other = others[edit_rng.choice(len(others), p=weights / weights.sum())]
-        top, left = edit_rng.integers(8, size=2)  # a paste seldom lands on the host's JPEG grid
-        wide = _developed(cut(other, (working[0] + top, working[1] + left), edit_rng, native_share), edit_rng)
+        top, left = edit_rng.integers(8, size=2).tolist()  # a paste seldom lands on the host's JPEG grid
+        wider = working[0] + top, working[1] + left
+        source = (
+            draw(wider, edit_rng)
+            if draw
+            else cut(library.scene(library.pick(edit_rng, but=photo)), wider, edit_rng, framing.native_share)
+        )
+        wide = _developed(source, edit_rng)
         outlines = [[polygon - (left, top) for polygon in outline] for outline in wide.outlines]
         return Scene(np.ascontiguousarray(wide.pixels[top:, left:]), outlines)
 
-    pixels, mask = apply_edit(host, donor, kind, edit_rng)
-    data, suffix, mask = publish(pixels, mask, shape, rng)
-    return Made(data, suffix, mask, kind if mask.any() else UNTOUCHED)
+    pixels, mask, made = host.pixels, np.zeros(working, bool), []
+    for kind in kinds:
+        pixels, edited = apply_edit(Scene(pixels, host.outlines), donor, kind, edit_rng)
+        mask |= edited
+        made += [kind] * int(edited.any())
+    data, suffix, mask = publish(*sign(pixels, mask, rng), shape, crop, rng)
+    return Made(data, suffix, mask, made[0] if mask.any() else UNTOUCHED)
 
 
 def apply_edit(host: Scene, donors: Donors, kind: str, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The edited pixels, and the bool mask outside which they equal the host's."""
-    for _ in range(0 if kind == UNTOUCHED else 6):
+    for _ in range(4):
         layer, opacity = EDITS[kind](host, donors, rng)
         pixels, mask = cv2.blendLinear(np.ascontiguousarray(layer), host.pixels, opacity, 1 - opacity), opacity > 0
         change = np.mean(cv2.mean(cv2.absdiff(pixels, host.pixels), mask.view(np.uint8))[:3])
-        if 150 <= mask.sum() <= 0.75 * mask.size and change >= 2.5:
+        if 150 <= mask.sum() <= 0.9 * mask.size and change >= 2.5:
             return pixels, mask
     return host.pixels, np.zeros(host.shape, bool)
-
-
-def _host(photo: Scene, shape: tuple[int, int], rng: np.random.Generator, native_share: float) -> Scene:
-    lot = rng.random()
-    if lot < _SCREEN_SHARE:
-        return draw_screen(shape, photo, rng)
-    if lot < _SCREEN_SHARE + _RECEIPT_SHARE:
-        return _developed(draw_receipt(shape, rng), rng)
-    return _developed(cut(photo, shape, rng, native_share), rng)
 
 
 def _developed(scene: Scene, rng: np.random.Generator) -> Scene:

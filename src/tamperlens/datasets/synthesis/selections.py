@@ -21,6 +21,32 @@ def select(scene: Scene, share: float, rng: np.random.Generator, objects: float)
     return _snap(scene.pixels, max(tries, key=lambda mask: cv2.mean(edges, mask)[0]))
 
 
+def area_share(rng: np.random.Generator, least: float, most: float) -> float:
+    """A share of the frame, with small and large ones about as likely."""
+    return least * (most / least) ** (rng.random() ** 0.75)
+
+
+def stroke(
+    shape: tuple[int, int], start: np.ndarray, heading: float, length: float, width: int, rng: np.random.Generator
+) -> np.ndarray:
+    """The float32 opacity of a line drawn freehand."""
+    headings = heading + np.cumsum(rng.normal(0, rng.choice([0.03, 0.12, 0.4]), 16))
+    points = start + np.cumsum(length / 16 * np.column_stack([np.cos(headings), np.sin(headings)]), axis=0)
+    line = cv2.polylines(np.zeros(shape, np.uint8), [np.int32(16 * points)], False, 255, width, cv2.LINE_AA, 4)
+    return line / np.float32(255)
+
+
+def scribbles(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+    """Broad zigzags and boxes, which may cover most of the frame."""
+    mask, size = np.zeros(shape, np.uint8), np.array(shape[::-1])
+    for _ in range(rng.integers(1, 7)):
+        points = rng.random(2) * size + np.cumsum(rng.normal(0, 0.13, (rng.integers(2, 12), 2)) * size, axis=0)
+        cv2.polylines(mask, [np.int32(points)], False, 1, int(rng.uniform(0.03, 0.16) * min(shape)))
+    for _ in range(rng.integers(4)):
+        mask |= _geometric(shape, area_share(rng, 0.02, 0.35), rng)
+    return mask
+
+
 def fill(outline: Outline, shape: tuple[int, int]) -> np.ndarray:
     return cv2.fillPoly(np.zeros(shape, np.uint8), [np.rint(polygon).astype(np.int32) for polygon in outline], 1)
 
@@ -57,7 +83,7 @@ def _circle(corners: int) -> np.ndarray:
 
 
 def _geometric(shape: tuple[int, int], share: float, rng: np.random.Generator) -> np.ndarray:
-    points = _circle(rng.choice([3, 4, 4, 4, 5, 6, 48, 48]))
+    points = _circle(int(rng.choice([3, 4, 4, 4, 5, 6, 48, 48])))
     tilt = 0 if rng.random() < 0.6 else rng.uniform(0, 2 * np.pi)
     return fill(_place(points, shape, share, tilt, rng), shape)
 

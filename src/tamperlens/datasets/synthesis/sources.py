@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import cv2
 import numpy as np
 
 from tamperlens.errors import TamperlensError
+from tamperlens.photo import load_photo
 
 Outline = list[np.ndarray]
 """One object: polygons, each float32 (n, 2) as x and y."""
@@ -38,6 +40,30 @@ def read_outlines(path: Path) -> dict[str, list[Outline]]:
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise TamperlensError(f"{path} is not a COCO instances file: {error!r}") from error
     return dict(outlines)
+
+
+class Library:
+    """Photos to draw from at random, each decoded when it is drawn. Those with outlines are drawn more often."""
+
+    def __init__(self, photos: Sequence[tuple[Path, list[Outline]]], kept: int = 0) -> None:
+        """The first `kept` photos to be drawn stay decoded."""
+        self._photos, self._kept = photos, kept
+        self._scenes: dict[int, Scene] = {}
+        self._weights = np.array([3.0 if outlines else 1.0 for _, outlines in photos])
+
+    def pick(self, rng: np.random.Generator, but: int | None = None) -> int:
+        weights = self._weights * (np.arange(len(self._photos)) != but)
+        return int(rng.choice(len(weights), p=weights / weights.sum()))
+
+    def scene(self, index: int) -> Scene:
+        path, outlines = self._photos[index]
+        try:
+            scene = self._scenes.get(index) or Scene(load_photo(path).pixels, outlines)
+        except TamperlensError as error:
+            raise TamperlensError(f"{path}: {error}") from error
+        if len(self._scenes) < self._kept:
+            self._scenes[index] = scene
+        return scene
 
 
 def cut(photo: Scene, shape: tuple[int, int], rng: np.random.Generator, native_share: float) -> Scene:
