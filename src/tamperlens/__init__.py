@@ -11,10 +11,19 @@ if TYPE_CHECKING:
 __all__ = ["Analysis", "Analyzer", "Finding", "Region", "TamperlensError", "Verdict", "analyze"]
 __version__ = "0.2.0"
 
+# Imported on first use, so that `tamperlens --help` does not wait for NumPy and ONNX Runtime.
+_HOMES = {
+    "Analysis": "results",
+    "Analyzer": "analyzer",
+    "Finding": "results",
+    "Region": "results",
+    "TamperlensError": "errors",
+    "Verdict": "results",
+    "analyze": "analyzer",
+}
+
 
 def __getattr__(name: str) -> Any:
-    """Imports on first use, so that `tamperlens --help` does not wait for NumPy and ONNX Runtime."""
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    home = {"Analyzer": "analyzer", "analyze": "analyzer", "TamperlensError": "errors"}.get(name, "results")
-    return getattr(import_module(f"{__name__}.{home}"), name)
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

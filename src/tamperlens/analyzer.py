@@ -8,7 +8,6 @@ import numpy as np
 from tamperlens.decision import decide, explain, region_finding, why_unjudgeable
 from tamperlens.detectors.model import Model
 from tamperlens.errors import named_memory_errors
-from tamperlens.orientation import upright
 from tamperlens.parallel import cores
 from tamperlens.photo import Photo, Source, load_photo
 from tamperlens.provenance import load_trust_list, read_provenance
@@ -54,7 +53,7 @@ class Analyzer:
         if obstacle or verdict is Verdict.NO_EVIDENCE:
             mask = np.zeros(found.heatmap.shape, bool)
         else:
-            mask, regions = find_regions(found, self._thresholds[0], photo.orientation)
+            mask, regions = find_regions(found, self._thresholds[0])
         return Analysis(
             photo=photo,
             model=self.model.card.name,
@@ -63,11 +62,11 @@ class Analyzer:
             reason=obstacle or explain(verdict, regions),
             notes=photo.notes + scope_notes(self.model.card, photo),
             score=found.score,
-            heatmap=np.ascontiguousarray(upright(found.heatmap, photo.orientation)),
-            mask=np.ascontiguousarray(upright(mask, photo.orientation)),
+            heatmap=found.heatmap,
+            mask=mask,
             regions=regions,
             findings=tuple(map(region_finding, regions)),
-            layers={name: upright(layer, photo.orientation).copy() for name, layer in found.layers.items()},
+            layers=found.layers,
             provenance=read_provenance(photo, self._trust_anchors),
         )
 

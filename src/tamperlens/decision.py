@@ -1,15 +1,14 @@
 """From a score to a verdict, and from regions to its reason and findings, in plain words."""
 
 import cv2
+import numpy as np
 
 from tamperlens.photo import Photo
 from tamperlens.results import Finding, Location, Region, Verdict
+from tamperlens.traces.maps import TRACES
 
 _LEAST_SIDE = 64
-_CLUES = {
-    "clone": "it repeats another part of the photo",
-    "jpeg_history": "its JPEG history differs from the rest",
-    "noise": "its noise differs from the rest",
+_CLUES = {name: trace.clue for name, trace in TRACES.items()} | {
     "appearance": "its look and borders resemble those of known edits",
 }
 
@@ -21,7 +20,7 @@ def why_unjudgeable(photo: Photo) -> str | None:
             f"The photo is too small to judge: {photo.width}×{photo.height} pixels, and each side needs {_LEAST_SIDE}."
         )
     step = max(1, round((photo.width * photo.height) ** 0.5 / 500))
-    grey = cv2.cvtColor(photo.stored[::step, ::step], cv2.COLOR_RGB2GRAY)
+    grey = cv2.cvtColor(np.ascontiguousarray(photo.pixels[::step, ::step]), cv2.COLOR_RGB2GRAY)
     contrast = cv2.morphologyEx(cv2.blur(grey, (3, 3)), cv2.MORPH_GRADIENT, None)
     if (contrast > 6).sum() < 30:
         return "The photo is too flat to judge: it has next to no edges or texture."

@@ -25,6 +25,15 @@ def upright(stored: np.ndarray, orientation: int) -> np.ndarray:
     return mirrored.swapaxes(0, 1) if swap else mirrored
 
 
+def upright_copy(stored: np.ndarray, orientation: int) -> np.ndarray:
+    """`upright` for uint8 pixels, contiguous. NumPy would take several times as long."""
+    import cv2
+
+    columns, rows, swap = _STEPS[orientation]
+    mirrored = cv2.flip(stored, -columns if rows else 1) if rows or columns else stored
+    return cv2.transpose(mirrored) if swap else mirrored
+
+
 def as_stored(shown: np.ndarray, orientation: int) -> np.ndarray:
     """The inverse of `upright`."""
     return upright(shown, {6: 8, 8: 6}.get(orientation, orientation))

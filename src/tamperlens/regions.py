@@ -1,22 +1,19 @@
 """Cuts a heat map into regions, and says what singles each one out."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 
 from tamperlens.detectors.prediction import Prediction, to_score
-from tamperlens.orientation import Box, upright_box
+from tamperlens.orientation import Box
 from tamperlens.results import Region
 from tamperlens.traces.cells import CELL
+from tamperlens.traces.maps import TRACES
 
 _MOST = 20
-_STANDS_OUT = {"jpeg_history": 0.12, "noise": 0.15}
-"""By how much a layer's mean inside a region must exceed its mean over the photo."""
 
 
-def find_regions(found: Prediction, least_score: float, orientation: int) -> tuple[np.ndarray, tuple[Region, ...]]:
-    """The bool mask, as stored, and its regions, upright and surest first. The surest is kept whatever its score."""
+def find_regions(found: Prediction, least_score: float) -> tuple[np.ndarray, tuple[Region, ...]]:
+    """The bool mask and its regions, surest first. The surest is kept whatever its score."""
     heatmap = found.heatmap
     hot = (heatmap >= min(0.5, 0.8 * heatmap.max())).view(np.uint8)
     outlines = sorted(cv2.findContours(hot, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=cv2.contourArea)
@@ -25,8 +22,7 @@ def find_regions(found: Prediction, least_score: float, orientation: int) -> tup
     kept = scored[:1] + [pair for pair in scored[1:_MOST] if pair[0] > least_score]
     mask = cv2.fillPoly(np.zeros_like(hot), [outline for _, outline in kept], 1)
     mask &= hot
-    regions = (_describe(outline, score, found) for score, outline in kept)
-    return mask.view(bool), tuple(_turned(region, heatmap.shape, orientation) for region in regions)
+    return mask.view(bool), tuple(_describe(outline, score, found) for score, outline in kept)
 
 
 def _cells(outline: np.ndarray, coarse: np.ndarray, found: Prediction) -> np.ndarray:
@@ -36,21 +32,21 @@ def _cells(outline: np.ndarray, coarse: np.ndarray, found: Prediction) -> np.nda
 
 
 def _score(outline: np.ndarray, found: Prediction) -> float:
-    return to_score(found.evidence[_cells(outline, found.evidence, found)].max())
+    return to_score(found.confidence[_cells(outline, found.confidence, found)].max())
 
 
 def _describe(outline: np.ndarray, score: float, found: Prediction) -> Region:
     source = _source(outline, found)
     evidence = ["clone"] if source else []
-    for name, margin in _STANDS_OUT.items():
+    for name, trace in TRACES.items():
         layer = found.layers.get(name)
-        if layer is not None and layer[_cells(outline, layer, found)].mean() > layer.mean() + margin:
+        if layer is not None and layer[_cells(outline, layer, found)].mean() > layer.mean() + trace.margin:
             evidence.append(name)
     return Region(cv2.boundingRect(outline), score, tuple(evidence) or ("appearance",), source)
 
 
 def _source(outline: np.ndarray, found: Prediction) -> Box | None:
-    """Where the region came from, if one motion carries a good part of it onto verified twins."""
+    """Where the region came from, if one transform carries a good part of it onto verified partners."""
     if found.partner is None:
         return None
     inside = _cells(outline, found.partner, found)
@@ -61,12 +57,7 @@ def _source(outline: np.ndarray, found: Prediction) -> Box | None:
     centres = np.argwhere(matched)[:, ::-1] * np.float32(CELL) + (CELL - 1) / 2
     tolerance = max(4.0, max(found.heatmap.shape) / 150)
     affine, inliers = cv2.estimateAffine2D(np.float32(centres), found.partner[matched], ransacReprojThreshold=tolerance)
-    if affine is None or inliers.sum() < needed or not np.isfinite(affine).all():  # twins in a line fix no motion
+    if affine is None or inliers.sum() < needed or not np.isfinite(affine).all():  # partners in a line fix no transform
         return None
     moved = outline[:, 0] @ affine[:, :2].T + affine[:, 2]
     return cv2.boundingRect(np.clip(np.rint(moved), 0, np.subtract(found.heatmap.shape[::-1], 1)).astype(np.int32))
-
-
-def _turned(region: Region, shape: tuple[int, ...], orientation: int) -> Region:
-    source = region.source_box and upright_box(region.source_box, shape, orientation)
-    return replace(region, box=upright_box(region.box, shape, orientation), source_box=source)

@@ -27,6 +27,7 @@ def plot_features(
     from tamperlens.cli.terminal import console, messages, plain, progress
     from tamperlens.datasets.readers import read_dataset
     from tamperlens.outputs import check_output
+    from tamperlens.runtime.session import disable_telemetry
     from tamperlens.runtime.train_extra import require_train_extra
 
     dataset = read_dataset(data, split)
@@ -35,6 +36,7 @@ def plot_features(
     forgeries = [sample for sample in dataset.samples if sample.forged and sample.mask]
     dataset = replace(dataset, samples=forgeries).subsample(limit, seed)
     require_train_extra("The feature plot")
+    disable_telemetry()
     from tamperlens.training.class_features import class_features, draw, in_two_dimensions
     from tamperlens.training.selection import Item
     from tamperlens.training.trained import trained_task

@@ -10,8 +10,10 @@ from tamperlens.errors import TamperlensError
 
 def train(
     recipe: Annotated[str, typer.Argument(help="A TOML recipe; or a model's name or folder, to fine-tune it.")],
-    data: Annotated[list[Path], typer.Option(help="A labelled set: an index CSV or a folder. May be repeated.")],
     out: Annotated[Path, typer.Option(file_okay=False, help="The run's folder. A run that is there is resumed.")],
+    data: Annotated[
+        list[Path] | None, typer.Option(help="A labelled set: an index CSV or a folder. May be repeated.")
+    ] = None,
     overrides: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, as trainer.minutes=10.")
     ] = None,
@@ -21,9 +23,11 @@ def train(
     import logging
     import os
 
+    from tamperlens.runtime.session import disable_telemetry
     from tamperlens.runtime.train_extra import require_train_extra
 
     require_train_extra("Training")
+    disable_telemetry()
     from tamperlens.training.checkpoint import Checkpoint
     from tamperlens.training.recipe import load_recipe
 
@@ -35,6 +39,6 @@ def train(
     from tamperlens.training.run import run
 
     try:
-        run(settings, data, out, prepare_only=prepare_only)
+        run(settings, data or (), out, prepare_only=prepare_only)
     except OSError as error:
         raise TamperlensError(f"Training stopped: {error}") from error

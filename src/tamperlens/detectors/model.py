@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 
+from tamperlens.detectors.copies.predict import with_exact_copies
 from tamperlens.detectors.easa.predict import cached_graph
 from tamperlens.detectors.fusion.predict import FusionPredictor
 from tamperlens.detectors.prediction import Prediction
@@ -16,10 +17,15 @@ class Model:
 
     def __init__(self, model: str | os.PathLike[str], threads: int = 1, device: str = "cpu") -> None:
         self.folder, self.card = verified_model(model)
-        self.predict: Callable[[Photo], Prediction]
+        self._predict: Callable[[Photo], Prediction]
         if self.card.inputs["traces"]:
-            self.predict = FusionPredictor(self.folder, self.card.inputs, threads, device)
+            self._predict = FusionPredictor(self.folder, self.card.inputs, threads, device)
         else:
             is_easa = self.card.architecture == "easa"
             graph = cached_graph(self.folder, self.card) if is_easa else self.folder / "model.onnx"
-            self.predict = WholeImagePredictor(graph, self.card.inputs["size"], threads, device)
+            self._predict = WholeImagePredictor(graph, self.card.inputs["size"], threads, device)
+
+    def predict(self, photo: Photo) -> Prediction:
+        photo = photo.turned_upright()
+        found = self._predict(photo)
+        return with_exact_copies(found, photo) if self.card.inputs.get("exact_copies") else found

@@ -9,23 +9,23 @@ from numpy.typing import ArrayLike
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """Arrays lie as the photo's stored pixels do. All but `heatmap` are coarser than the photo, and cover it."""
+    """Arrays are upright. All but `heatmap` are coarser than the photo, and cover it."""
 
     heatmap: np.ndarray
     """float32 (H, W) probabilities."""
-    evidence: np.ndarray
+    confidence: np.ndarray
     """Logits, smoothed so that one stray cell decides nothing. Their peak scores a region, or the photo."""
     layers: dict[str, np.ndarray] = field(default_factory=dict)
     partner: np.ndarray | None = None
-    """float32 (h, w, 2): the x and y, in pixels, of the verified twin of each 8×8 cell; NaN where it has none."""
+    """float32 (h, w, 2): the x and y, in pixels, of the verified match of each 8×8 cell; NaN where it has none."""
 
     @property
     def score(self) -> float:
-        return to_score(self.evidence.max())
+        return to_score(self.confidence.max())
 
 
 def sigmoid(logits: ArrayLike) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(np.multiply(logits, 0.5))
+    return 0.5 + 0.5 * np.tanh(np.asarray(logits) / 2)
 
 
 def to_score(logit: float) -> float:

@@ -4,7 +4,6 @@ import math
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,10 +13,12 @@ from tamperlens.decision import why_unjudgeable
 from tamperlens.detectors.model import Model
 from tamperlens.errors import TamperlensError, UsageError
 from tamperlens.evaluation.intervals import threshold_interval
-from tamperlens.parallel import Pool, cores
+from tamperlens.parallel import cores, map_in_processes
 from tamperlens.photo import load_photo
 from tamperlens.runtime.calibration import file_format, rank
 from tamperlens.runtime.card import Card, model_folder, shipped_models, verified_model
+
+_model: Model | None = None
 
 
 @dataclass(frozen=True)
@@ -34,18 +35,25 @@ class Scored:
 def score_photos(model: str, paths: Sequence[Path], workers: int | None, device: str = "cpu") -> Iterator[Scored]:
     """In order. A second copy of a file is marked as a problem: it would count twice and add nothing."""
     first: dict[str | None, Path] = {}
-    with closing(Pool(partial(Model, model, 1, device), workers or cores())) as pool:
-        for scored in pool.map(_score, paths, lambda path, crash: Scored(path, problem=str(crash))):
-            original = scored.path if scored.problem else first.setdefault(scored.sha256, scored.path)
-            yield scored if original == scored.path else replace(scored, problem=f"It is a copy of {original}.")
+    workers = min(workers or cores(), len(paths))
+    for scored in map_in_processes(partial(_score, model, device), paths, workers, _forget_model):
+        original = scored.path if scored.problem else first.setdefault(scored.sha256, scored.path)
+        yield scored if original == scored.path else replace(scored, problem=f"It is a copy of {original}.")
 
 
-def _score(model: Model, path: Path) -> Scored:
+def _forget_model() -> None:
+    global _model
+    _model = None
+
+
+def _score(model: str, device: str, path: Path) -> Scored:
+    global _model
+    _model = _model or Model(model, 1, device)
     try:
         photo = load_photo(path)
         if obstacle := why_unjudgeable(photo):  # its verdict never depends on a threshold
             return Scored(path, problem=obstacle)
-        score = float(model.predict(photo).score)
+        score = float(_model.predict(photo).score)
     except TamperlensError as error:
         return Scored(path, problem=str(error))
     if not math.isfinite(score):

@@ -1,12 +1,12 @@
 """What the decoder returns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from tamperlens.orientation import upright
+from tamperlens.orientation import upright, upright_copy
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,11 +17,13 @@ class Jpeg:
     """uint8 (H, W): the decoded Y plane, before colour conversion rounds and clips it."""
     table: np.ndarray
     """float32 (8, 8): the luma quantisation steps, by row and column frequency."""
+    orientation: int = 1
+    """The turn that takes `luma` to the photo's `stored` pixels."""
 
 
 @dataclass(frozen=True, eq=False)
 class Photo:
-    """One decoded picture. Analysis runs on `stored`, so an orientation tag only turns the result."""
+    """One decoded picture. Detectors see it upright, so how a file stores its pixels changes no result."""
 
     stored: np.ndarray
     """uint8 (H, W, 3) RGB, contiguous, before the orientation tag is applied."""
@@ -49,6 +51,13 @@ class Photo:
     @property
     def height(self) -> int:
         return int(self.pixels.shape[0])
+
+    def turned_upright(self) -> Photo:
+        """The same photo with its orientation tag applied to `stored`. JPEG history stays on the file's grid."""
+        if self.orientation == 1:
+            return self
+        jpeg = self.jpeg and replace(self.jpeg, orientation=self.orientation)
+        return replace(self, stored=upright_copy(self.stored, self.orientation), orientation=1, jpeg=jpeg)
 
 
 class Place(NamedTuple):

@@ -3,14 +3,11 @@
 from importlib.util import find_spec
 
 from tamperlens.errors import UsageError
-from tamperlens.runtime.session import disable_telemetry
 
 _MODULES = ("torch", "lightning", "transformers", "safetensors", "onnx", "onnxscript")
 
 
 def require_train_extra(purpose: str) -> None:
-    """Call before importing any of it, since onnxscript and torch's exporter may load ONNX Runtime."""
-    disable_telemetry()
     if missing := [name for name in _MODULES if find_spec(name) is None]:
         raise UsageError(
             f"{purpose} needs the train extra ({', '.join(missing)} not found). "

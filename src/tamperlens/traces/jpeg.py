@@ -10,11 +10,16 @@ from weakref import WeakKeyDictionary
 import cv2
 import numpy as np
 
+from tamperlens.orientation import upright
 from tamperlens.photo import Photo
 from tamperlens.photo.pixels import strips
 from tamperlens.traces.cells import CELL, cell_shape, pad_to
+from tamperlens.traces.trace import Maps, Trace, Wording
 
-CHANNELS = 10
+_RATIOS = ("fit_low", "fit_middle", "fit_high", "fit", "observed_low", "observed_high")
+HISTORY = (*_RATIOS, "comb_strength")
+"""The channels that speak of an earlier save."""
+_PER_BLOCK = (*_RATIOS, "detail")
 _FREQUENCIES = sorted(((u, v) for u in range(8) for v in range(8) if u + v < 8), key=sum)
 _BANDS = (0, 6, 15, len(_FREQUENCIES))
 _BINS = 80  # larger coefficients are too rare to say anything
@@ -53,15 +58,15 @@ _COMBS: WeakKeyDictionary[Photo, _Combs] = WeakKeyDictionary()
 """Kept while a photo lives, so that `earlier_quality` need not repeat the trace's search."""
 
 
-def jpeg_trace(photo: Photo) -> np.ndarray:
-    """float32 (10, rows, columns); high where a block fits the photo's earlier save, negative where it does not.
+def jpeg_trace(photo: Photo) -> Maps:
+    """`fit` is high where a block fits the photo's earlier save, and negative where it does not.
 
-    Channels 0 to 2 are the modelled ratios in three bands, 3 their sum and 4 and 5 the observed ratios; 6 is the
-    share of non-zero coefficients; 7 the comb's strength; 8 and 9 the size of the file's own steps.
+    It sums the modelled ratios of three bands; `observed` ones come straight from the histograms. `detail` is the
+    share of non-zero coefficients, and `steps` the size of the file's own.
     """
     luma, steps = _luma_and_steps(photo)
     combs = _COMBS[photo] = _find_combs(luma, steps)
-    maps = np.empty((CHANNELS, *cell_shape(luma.shape)), np.float32)
+    maps = np.empty((len(_PER_BLOCK), *cell_shape(luma.shape)), np.float32)
     offsets = np.arange(len(steps)) * (_BINS + 1)
     bands = (np.digitize(np.arange(len(steps)), _BANDS[1:])[:, None] == np.arange(3)).astype(np.float32)
     for rows in strips(luma.shape):
@@ -70,16 +75,55 @@ def jpeg_trace(photo: Photo) -> np.ndarray:
         modelled, observed = combs.modelled.take(bins + offsets) @ bands, combs.observed.take(bins + offsets) @ bands
         ratios = np.column_stack([modelled, modelled.sum(1), observed[:, 0], observed[:, 1:].sum(1)])
         values = np.column_stack([np.arcsinh(ratios), np.count_nonzero(bins, axis=1) / len(steps)])
-        maps[:7, rows.start // CELL : -(-rows.stop // CELL)] = values.T.reshape(7, -1, maps.shape[2])
-    maps[7], maps[8], maps[9] = np.log1p(3 * combs.gain.sum()), np.log(steps[:6].mean()) / 2, np.log(steps.mean()) / 2
-    return maps
+        maps[:, rows.start // CELL : -(-rows.stop // CELL)] = values.T.reshape(len(maps), -1, maps.shape[2])
+    if photo.jpeg and photo.jpeg.orientation != 1:
+        maps = _turned(maps, luma.shape, photo.jpeg.orientation)
+    of_photo = {
+        "comb_strength": np.log1p(3 * combs.gain.sum()),
+        "low_steps": np.log(steps[:6].mean()) / 2,
+        "steps": np.log(steps.mean()) / 2,
+    }
+    constant = {name: np.broadcast_to(np.float32(value), maps.shape[1:]) for name, value in of_photo.items()}
+    return dict(zip(_PER_BLOCK, maps, strict=True)) | constant
 
 
-def jpeg_layer(maps: np.ndarray) -> np.ndarray | None:
+def jpeg_layer(maps: Maps) -> np.ndarray | None:
     """0..1: how badly each neighbourhood fits the earlier save; None if none shows."""
-    if maps[7, 0, 0] < np.log1p(3 * 0.3):
+    if maps["comb_strength"][0, 0] < np.log1p(3 * 0.3):
         return None
-    return np.clip(-cv2.blur(maps[3], (3, 3)) / 1.5, 0, 1)
+    return np.clip(-cv2.blur(maps["fit"], (3, 3)) / 1.5, 0, 1)
+
+
+def _shrink(maps: Maps, small: np.ndarray) -> Maps:
+    """The history is kept from the native size, since shrinking erases it."""
+    size = cell_shape(small.shape)[::-1]
+    return {name: cv2.resize(layer, size, interpolation=cv2.INTER_AREA) for name, layer in maps.items()}
+
+
+def _turned(maps: np.ndarray, shape: tuple[int, ...], orientation: int) -> np.ndarray:
+    """From the file's blocks to the upright photo's cells. Each cell takes the block that holds its middle."""
+    places = (np.broadcast_to(index // CELL, shape) for index in np.ogrid[: shape[0], : shape[1]])
+    rows, columns = (upright(place, orientation) for place in places)
+    middles = np.ix_(*(np.minimum(np.arange(0, side, CELL) + CELL // 2, side - 1) for side in rows.shape))
+    return np.ascontiguousarray(maps[:, rows[middles], columns[middles]])
+
+
+TRACE = Trace(
+    "jpeg_history",
+    (*_PER_BLOCK, "comb_strength", "low_steps", "steps"),
+    jpeg_trace,
+    _shrink,
+    jpeg_layer,
+    Wording(
+        "JPEG history",
+        "A bright patch lacks the marks that an earlier JPEG save left on the rest, as pasted pixels do.",
+        "flat or overexposed areas; resizing or a low-quality save erases the marks.",
+        ("Same history", "Different"),
+        "It needs the marks of an earlier JPEG save, and this photo shows none.",
+    ),
+    clue="its JPEG history differs from the rest",
+    margin=0.12,
+)
 
 
 def standard_table(quality: int) -> np.ndarray:

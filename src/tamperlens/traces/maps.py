@@ -1,55 +1,65 @@
-"""All three traces of one photo, stacked as the default model reads them."""
+"""The list of traces, and their maps for one photo."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
+from tamperlens.errors import UsageError
 from tamperlens.photo import Photo
 from tamperlens.traces import clones, jpeg, noise
-from tamperlens.traces.cells import cell_shape
+from tamperlens.traces.trace import Maps, Trace
 
-NAMES = ("jpeg_history", "noise", "clone")
-JPEG = slice(0, jpeg.CHANNELS)
-NOISE = slice(JPEG.stop, JPEG.stop + noise.CHANNELS)
-CLONE = slice(NOISE.stop, NOISE.stop + clones.CHANNELS)
-CHANNELS = CLONE.stop
-VERSION = 1
-"""Raised whenever a map changes meaning, since a head reads only the version that it was trained on."""
+TRACES = {trace.name: trace for trace in (clones.TRACE, jpeg.TRACE, noise.TRACE)}
+"""The slowest first, since they start in this order."""
+
+
+def traces_named(names: Sequence[str]) -> list[Trace]:
+    if unknown := [name for name in names if name not in TRACES]:
+        raise UsageError(f"This version of Tamperlens has no trace {unknown[0]!r}, only {', '.join(TRACES)}.")
+    return [TRACES[name] for name in names]
+
+
+def channels_of(names: Sequence[str]) -> list[str]:
+    """Such as `noise.fine`, in the order of `TraceMaps.stacked`."""
+    return [f"{trace.name}.{channel}" for trace in traces_named(names) for channel in trace.channels]
+
+
+def span(channels: list[str], trace: str, names: Sequence[str]) -> slice:
+    """Where neighbouring channels of a trace lie among `channels`."""
+    return slice(channels.index(f"{trace}.{names[0]}"), channels.index(f"{trace}.{names[-1]}") + 1)
 
 
 @dataclass(frozen=True, eq=False)
-class Traces:
-    maps: np.ndarray
-    """float32 (CHANNELS, rows, columns)."""
-    partner: np.ndarray
-    """float32 (2, rows, columns): each cell's partner as x and y, in cells; itself where it has none."""
+class TraceMaps:
+    maps: dict[str, Maps]
+    """By the trace's name."""
 
-    def window(self, rows: slice, columns: slice) -> Traces:
-        corner = np.array([columns.start, rows.start], np.float32)[:, None, None]
-        return Traces(self.maps[:, rows, columns], self.partner[:, rows, columns] - corner)
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Rows and columns of cells."""
+        return next(layer.shape for maps in self.maps.values() for layer in maps.values())
 
-    def shrunk_to(self, small: np.ndarray) -> Traces:
-        """The traces of a shrunken copy of the photo. It keeps the JPEG history, which shrinking would erase."""
-        size = cell_shape(small.shape)[::-1]
-        history = [cv2.resize(layer, size, interpolation=cv2.INTER_AREA) for layer in self.maps[JPEG]]
-        twins, partner = clones.regrid(self.maps[CLONE], self.partner, size)
-        return Traces(np.concatenate([history, noise.noise_trace(small), twins]), partner)
+    def stacked(self) -> np.ndarray:
+        """float16 (rows, columns, channels)."""
+        layers = [maps[channel] for name, maps in self.maps.items() for channel in TRACES[name].channels]
+        return np.stack(layers, axis=2, dtype=np.float16)
+
+    def window(self, rows: slice, columns: slice) -> TraceMaps:
+        return TraceMaps(
+            {name: {key: layer[rows, columns] for key, layer in maps.items()} for name, maps in self.maps.items()}
+        )
+
+    def shrunk_to(self, small: np.ndarray) -> TraceMaps:
+        return TraceMaps({name: TRACES[name].shrink(maps, small) for name, maps in self.maps.items()})
 
     def layers(self) -> dict[str, np.ndarray]:
         """One map per trace that applies, 0..1, for people to read."""
-        drawn = (
-            jpeg.jpeg_layer(self.maps[JPEG]),
-            noise.noise_layer(self.maps[NOISE]),
-            clones.clone_layer(self.maps[CLONE]),
-        )
-        return {name: layer for name, layer in zip(NAMES, drawn, strict=True) if layer is not None}
+        return {name: layer for name, maps in self.maps.items() if (layer := TRACES[name].layer(maps)) is not None}
 
 
-def compute_traces(photo: Photo, threads: int = 1) -> Traces:
-    with ThreadPoolExecutor(min(threads, 2)) as pool:  # the clones take longer than the other two together
-        twins = pool.submit(clones.clone_trace, photo.stored)
-        history, grain = pool.submit(jpeg.jpeg_trace, photo), pool.submit(noise.noise_trace, photo.stored)
-    clone_maps, partner = twins.result()
-    return Traces(np.concatenate([history.result(), grain.result(), clone_maps]), partner)
+def compute_traces(photo: Photo, names: Sequence[str], threads: int = 1) -> TraceMaps:
+    with ThreadPoolExecutor(min(threads, 2)) as pool:  # the clones take longer than the others together
+        running = {name: pool.submit(trace.compute, photo) for name, trace in TRACES.items() if name in names}
+    return TraceMaps({name: running[name].result() for name in names})

@@ -1,37 +1,56 @@
-"""Noise: how much fine grain and detail each cell holds. A paste from another camera, or a smoothed patch, differs."""
+"""Noise: how much fine noise and detail each cell holds. A paste from another camera, or a smoothed patch, differs."""
 
 import cv2
 import numpy as np
 
+from tamperlens.photo import Photo
 from tamperlens.photo.pixels import strips
 from tamperlens.traces.cells import CELL, cell_shape, pad_to, pool
+from tamperlens.traces.trace import Maps, Trace, Wording
 
-CHANNELS = 7
+_RESIDUALS = ("fine", "coarse", "chroma")
 _FINEST = np.array([1, -2, 1], np.float32)
 _CHROMA = np.array([[0.5, -1, 0.5]], np.float32)
 
 
-def noise_trace(pixels: np.ndarray) -> np.ndarray:
-    """float32 (7, rows, columns).
+def noise_trace(photo: Photo) -> Maps:
+    """The log size of the fine luma, coarse luma and chroma residuals, and the same less the photo's median.
 
-    Channels 0 to 2 are the log size of the fine luma, coarse luma and chroma residuals; 3 to 5 are the same less
-    the photo's median; 6 is the share of clipped pixels, where no other trace can be trusted.
+    `clipped` is the share of clipped pixels, where no other trace can be trusted.
     """
-    maps = np.empty((CHANNELS, *cell_shape(pixels.shape)), np.float32)
+    pixels = photo.stored
+    maps = np.empty((len(_RESIDUALS) + 1, *cell_shape(pixels.shape)), np.float32)
     for strip in strips(pixels.shape, 2**20):  # tall, since each is measured with a margin
         top, end = strip.start, strip.stop
         above = min(top, CELL)
         band = _measure(pad_to(pixels[top - above : end + CELL]))
         first, rows = above // CELL, -(-(end - top) // CELL)
-        maps[[0, 1, 2, 6], top // CELL : top // CELL + rows] = band[:, first : first + rows]
-    maps[:3] = np.log(maps[:3] + 0.5) - 1
-    maps[3:6] = maps[:3] - np.median(maps[:3], axis=(1, 2), keepdims=True)
-    return maps
+        maps[:, top // CELL : top // CELL + rows] = band[:, first : first + rows]
+    *residuals, clipped = maps
+    sizes = {name: np.log(residual + 0.5) - 1 for name, residual in zip(_RESIDUALS, residuals, strict=True)}
+    return sizes | {f"relative_{name}": size - np.median(size) for name, size in sizes.items()} | {"clipped": clipped}
 
 
-def noise_layer(maps: np.ndarray) -> np.ndarray:
-    """0..1: how far the grain, for the amount of detail around it, is from the photo's usual."""
-    return np.clip(np.abs(cv2.blur(maps[3] - 0.6 * maps[4], (3, 3))) / 1.2, 0, 1)
+def noise_layer(maps: Maps) -> np.ndarray:
+    """0..1: how far the noise, for the amount of detail around it, is from the photo's usual."""
+    return np.clip(np.abs(cv2.blur(maps["relative_fine"] - 0.6 * maps["relative_coarse"], (3, 3))) / 1.2, 0, 1)
+
+
+TRACE = Trace(
+    "noise",
+    (*_RESIDUALS, *(f"relative_{name}" for name in _RESIDUALS), "clipped"),
+    noise_trace,
+    lambda _, small: noise_trace(Photo(small)),
+    noise_layer,
+    Wording(
+        "Noise",
+        "Bright areas are grainier or smoother than is usual for this photo; look for one shaped like an object.",
+        "fine texture, out-of-focus backgrounds, clear sky and a phone’s own smoothing.",
+        ("Usual noise", "Unusual"),
+    ),
+    clue="its noise differs from the rest",
+    margin=0.15,
+)
 
 
 def _measure(pixels: np.ndarray) -> np.ndarray:

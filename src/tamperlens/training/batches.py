@@ -3,6 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from torch.utils.data import Dataset, default_collate
@@ -10,6 +11,9 @@ from torch.utils.data import Dataset, default_collate
 from tamperlens.errors import TamperlensError
 from tamperlens.training.examples import Examples
 from tamperlens.training.task import Batch
+
+if TYPE_CHECKING:
+    from tamperlens.training.stream import Stream
 
 Draw = tuple[int | None, list[int]]
 """An epoch, or None for no augmentation, and the indices of a batch."""
@@ -45,7 +49,7 @@ class Order:
 
 
 class Batches(Dataset):
-    def __init__(self, examples: Examples) -> None:
+    def __init__(self, examples: Examples | Stream) -> None:
         self._examples = examples
 
     def __getitem__(self, draw: Draw) -> Batch | TamperlensError:

@@ -14,7 +14,11 @@ from tamperlens.training.trained_parts import State
 
 FORMAT_VERSION = 2
 """Version 1 lacks only keys that have defaults, in `progress` and `recipe`."""
-_FREE_ON_RESUME = {"data": {"cache", "cache_workers", "workers", "val_limit"}, "trainer": True}
+_FREE_ON_RESUME = {
+    "data": {"cache", "cache_workers", "workers", "val_limit"},
+    "synthesis": {"photos", "reuse"},
+    "trainer": True,
+}
 
 
 @dataclass(frozen=True)

@@ -19,31 +19,25 @@ from safetensors.numpy import load_file
 from safetensors.numpy import save as serialise
 
 from tamperlens.errors import TamperlensError
+from tamperlens.orientation import upright
 from tamperlens.outputs import replacing
 from tamperlens.parallel import cores, map_in_processes
+from tamperlens.photo.pixels import orientation_of
 from tamperlens.runtime.user_cache import user_cache
 from tamperlens.training.recipe import Recipe
 from tamperlens.training.registry import build_as
 from tamperlens.training.selection import Item
 from tamperlens.training.task import Example, Task
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 log = logging.getLogger(__name__)
 
 
-class Examples:
-    """The prepared form of each item, by index."""
+class ExampleSource:
+    """What a loader's process is sent."""
 
-    def __init__(self, task: Task, recipe: Recipe, items: Sequence[Item]) -> None:
-        self.task, self.recipe, self.items = task, recipe, list(items)
-        self._task_class = type(task)
-        self.files: list[Path] = []
-        if cache := recipe.data.cache:
-            root = user_cache() / "examples" if cache == "user" else Path(cache).expanduser()
-            folder = root / f"{recipe.architecture}-{_digest(FORMAT_VERSION, task.cache_key() or recipe.model)}"
-            folder.mkdir(parents=True, exist_ok=True)
-            stamps = ((_stamp(item.sample.image), _stamp(item.sample.mask)) for item in items)
-            self.files = [folder / f"{_digest(stamp)}.safetensors" for stamp in stamps]
+    def __init__(self, task: Task, recipe: Recipe) -> None:
+        self.task, self.recipe, self._task_class = task, recipe, type(task)
 
     def __getstate__(self) -> dict[str, Any]:
         """A task may hold ONNX sessions and GPU tensors, so another process builds its own."""
@@ -52,6 +46,21 @@ class Examples:
     @cached_property
     def task(self) -> Task:
         return build_as(self._task_class, self.recipe).eval()
+
+
+class Examples(ExampleSource):
+    """The prepared form of each item, by index."""
+
+    def __init__(self, task: Task, recipe: Recipe, items: Sequence[Item]) -> None:
+        super().__init__(task, recipe)
+        self.items = list(items)
+        self.files: list[Path] = []
+        if cache := recipe.data.cache:
+            root = user_cache() / "examples" if cache == "user" else Path(cache).expanduser()
+            folder = root / f"{recipe.architecture}-{_digest(FORMAT_VERSION, task.cache_key() or recipe.model)}"
+            folder.mkdir(parents=True, exist_ok=True)
+            stamps = ((_stamp(item.sample.image), _stamp(item.sample.mask)) for item in items)
+            self.files = [folder / f"{_digest(stamp)}.safetensors" for stamp in stamps]
 
     def __len__(self) -> int:
         return len(self.items)
@@ -66,7 +75,7 @@ class Examples:
         if type(self.task).bucket is Task.bucket:
             return [None] * len(self)
         cached = zip_longest(self.items, map(_cached_size, self.files))
-        return [self.task.bucket(*(size or _stored_size(item))) for item, size in cached]
+        return [self.task.bucket(*(size or _upright_size(item))) for item, size in cached]
 
     def make_ready(self) -> None:
         """Fill the cache. Drop unreadable photos if the recipe allows it, which takes a pass over all of them."""
@@ -125,10 +134,10 @@ def _cached_size(file: Path) -> tuple[int, ...] | None:
         return None
 
 
-def _stored_size(item: Item) -> tuple[int, ...]:
+def _upright_size(item: Item) -> tuple[int, ...]:
     try:
         with Image.open(item.sample.image, formats=("JPEG", "PNG")) as header:
-            return header.height, header.width
+            return upright(np.empty((header.height, header.width, 0)), orientation_of(header)).shape[:2]
     except OSError, Image.DecompressionBombError:  # in other formats, only the decoder knows how the pixels lie
         return item.load()[1].shape
 

@@ -12,7 +12,6 @@ import time
 from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -29,6 +28,7 @@ from tamperlens.training.checkpoint import Checkpoint
 from tamperlens.training.examples import Examples
 from tamperlens.training.muon import Muon
 from tamperlens.training.schedule import Plan, Progress
+from tamperlens.training.stream import Stream
 from tamperlens.training.task import Batch
 
 log = logging.getLogger(__name__)
@@ -41,20 +41,22 @@ def _ignore_ctrl_c(worker: int) -> None:
 
 class Loop(LightningModule):
     def __init__(
-        self, train: Examples, val: Examples, data: dict[str, Any], out: Path, resumed: Checkpoint | None
+        self, train: Examples | Stream, val: Examples, data: dict[str, Any], out: Path, resumed: Checkpoint | None
     ) -> None:
         super().__init__()
         self.task, self.recipe = train.task, train.recipe
         self._train, self._val, self._data, self._out, self._resumed = train, val, data, out, resumed
-        self._order = Order(train.buckets(), self.recipe.data.batch_size, self.recipe.seed)
-        self._val_batches = cut_into_batches(val.buckets(), self.recipe.data.batch_size)
+        size, seed = self.recipe.data.batch_size, self.recipe.seed
+        self._order = train if isinstance(train, Stream) else Order(train.buckets(), size, seed)
+        self._val_batches = cut_into_batches(val.buckets(), size)
         self.plan = Plan(self.recipe, self._order.batches_per_epoch)
         self.progress = Progress(**resumed.progress) if resumed else Progress()
         self.validation = resumed.validation if resumed else {}
         self._first_batch = self.plan.batches(self.progress.steps)
         self._logged, self._saved_at = Progress(**asdict(self.progress)), self.progress.seconds
         self._stopping = False
-        self._losses: dict[str, list[float]] = defaultdict(list)
+        self._last_loss = torch.zeros(())
+        self._losses: dict[str, list[Tensor]] = defaultdict(list)
 
     def setup(self, stage: str) -> None:
         if (precision := self.trainer.precision) != "32-true":
@@ -102,14 +104,18 @@ class Loop(LightningModule):
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         number = self._first_batch + batch_idx * self.trainer.world_size + self.global_rank
         torch.manual_seed(int(np.random.SeedSequence([self.recipe.seed, number]).generate_state(1)[0]))
-        losses = self.task.losses(batch)
+        losses = self.task.losses(self.task.augment_batch(batch))
         total = torch.stack([loss.float() for loss in losses.values()]).sum()
-        if not total.isfinite():
-            raise TamperlensError(f"The loss is not finite at step {self.progress.steps + 1}: lower the learning rate.")
+        self._last_loss = total.detach()
         for name, loss in losses.items():
-            self._losses[name].append(loss.item())
+            self._losses[name].append(loss.detach().float())
         self.progress.examples += len(batch["mask"]) * self.trainer.world_size
         return total
+
+    def _check_loss(self) -> None:
+        """Not at every step, since reading a value makes the CPU wait for the GPU."""
+        if not self._last_loss.isfinite():
+            raise TamperlensError(f"The loss is not finite by step {self.progress.steps}: lower the learning rate.")
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         for group in optimizer.param_groups:
@@ -140,9 +146,10 @@ class Loop(LightningModule):
         return DataLoader(batches, batch_size=None, sampler=draws, worker_init_fn=_ignore_ctrl_c, **options)
 
     def _report(self) -> None:
+        self._check_loss()
         now, before = self.progress, self._logged
         share = self.plan.share_done(now)
-        losses = "  ".join(f"{name} {fmean(values):.4f}" for name, values in self._losses.items())
+        losses = "  ".join(f"{name} {torch.stack(values).mean():.4f}" for name, values in self._losses.items())
         speed = (now.examples - before.examples) / max(now.seconds - before.seconds, 1e-9)
         log.info(
             f"{share:4.0%}  step {now.steps}  epoch {self.plan.epochs(now.steps):.2f}  {losses}  "
@@ -176,9 +183,11 @@ class Loop(LightningModule):
         )
         if best:
             self.progress.best_f1 = f1 / count
+            self._save("last.pt", self.trainer.optimizers[0].state_dict()["state"])  # so that no best.pt stands alone
             self._save("best.pt", {})
 
     def _save(self, name: str, optimiser: dict[str, Any]) -> None:
+        self._check_loss()
         if self.trainer.is_global_zero:
             Checkpoint(
                 self.recipe.model_dump(mode="json"),

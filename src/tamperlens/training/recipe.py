@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, V
 from pydantic import NonNegativeFloat as Amount
 from pydantic import NonNegativeInt as Count
 
+from tamperlens.detectors.fusion.frozen import frozen_settings
 from tamperlens.errors import UsageError
 from tamperlens.runtime.card import Card, model_folder, shipped_models
 from tamperlens.textfiles import read_toml
@@ -36,6 +37,18 @@ class Data(_Table):
     """Processes that fill the cache; 0 for one a core."""
     workers: Count = 0
     """Processes that load batches; 0 loads them in the training process."""
+
+
+class Synthesis(_Table):
+    photos: list[str] = []
+    """Folders of authentic photos. If there are any, the run makes its own forgeries from them as it goes."""
+    outlines: str = ""
+    mix: dict[str, float] = {}
+    native_share: Annotated[float, Field(ge=0, le=1)] = 0.25
+    reuse: Annotated[float, Field(ge=1)] = 8.0
+    """How often each example is trained on, on average."""
+    window: PositiveInt = 10_000
+    """How many of the latest examples are kept to be used again."""
 
 
 class Optimiser(_Table):
@@ -81,6 +94,7 @@ class Recipe(_Table):
     """A shipped model's name or a model folder, whose weights the run starts from."""
     model: dict[str, Any] = {}
     data: Data = Data()
+    synthesis: Synthesis = Synthesis()
     optimiser: Optimiser = Optimiser()
     schedule: Schedule = Schedule()
     trainer: Trainer = Trainer()
@@ -100,6 +114,8 @@ def load_recipe(source: str | Path, overrides: Sequence[str] = (), begun: dict[s
         raise UsageError(f"There is no recipe file or model named {source}.")
     for override in overrides:
         _apply(fields, override)
+    if _is_model(init := str(fields.get("init", ""))) and isinstance(fields.setdefault("model", {}), dict):
+        fields["model"] = (begun["model"] if begun and begun["init"] == init else _inherited(init)) | fields["model"]
     try:
         recipe = Recipe.model_validate(fields)
     except ValidationError as error:
@@ -120,11 +136,20 @@ def _fine_tuning(model: str) -> dict[str, Any]:
     return {
         "architecture": recipe["architecture"],
         "init": model,
-        "model": recipe["model"],
         "data": {"batch_size": min(data["batch_size"], 4), "forged_only": data["forged_only"], "cache": "user"},
         "optimiser": optimiser | {"learning_rate": min(optimiser["learning_rate"], 2e-4), "accumulate": 1},
         "schedule": {"name": "cosine", "warmup_steps": 5, "floor": 0.1},
     }
+
+
+def _is_model(name: str) -> bool:
+    return name in shipped_models() or (bool(name) and (Path(name) / "card.json").is_file())
+
+
+def _inherited(model: str) -> dict[str, Any]:
+    """The `[model]` table that fits a model's weights."""
+    card = Card.load(folder := model_folder(model))
+    return card.training.get("recipe", {}).get("model", {}) | frozen_settings(folder, card)
 
 
 def explain(error: ValidationError, *table: str) -> UsageError:

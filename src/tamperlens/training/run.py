@@ -2,6 +2,7 @@
 
 import logging
 import multiprocessing
+import shutil
 import signal
 import warnings
 from collections.abc import Sequence
@@ -21,6 +22,7 @@ from tamperlens.training.loop import Loop
 from tamperlens.training.recipe import Recipe
 from tamperlens.training.registry import build_task
 from tamperlens.training.selection import describe, select
+from tamperlens.training.stream import Stream
 from tamperlens.training.task import Task
 from tamperlens.training.trained import load_model
 
@@ -34,20 +36,32 @@ def run(recipe: Recipe, sets: Sequence[Path], out: Path, *, prepare_only: bool =
     resumed = Checkpoint.load(out / "last.pt") if (out / "last.pt").exists() else None
     if resumed:
         resumed.check_recipe(recipe)
+    elif (out / "best.pt").exists():
+        raise UsageError(f"{out} holds a best.pt, but no last.pt to resume from: name a new folder.")
     if prepare_only and not recipe.data.cache:
         raise UsageError("--prepare-only fills the cache, and the recipe has none: set data.cache.")
     trainer = _trainer(recipe, out)
-    chosen = select(sets, recipe.data)
-    task = _starting_task(recipe, resumed)
+    if not (sets or recipe.synthesis.photos):
+        raise UsageError("There is nothing to train on: give --data, or set synthesis.photos.")
+    chosen, held_out = select(sets, recipe.data)
+    if not (recipe.synthesis.photos or any(item.sample.forged for item in chosen)):
+        raise TamperlensError("There is no forgery with a mask among the training photos.")
+    task = _starting_task(recipe, resumed).eval()
     keep_freed_memory()
-    train, val = (Examples(task.eval(), recipe, items) for items in chosen)
-    train.make_ready()
+    train: Examples | Stream
+    if recipe.synthesis.photos:
+        train = Stream(task, recipe, out / "examples")
+        data = {"sets": ["synthesis"], "photos": train.photos, "digest": "synthesis"}
+    else:
+        train = Examples(task, recipe, chosen)
+        train.make_ready()
+        if not train:
+            raise TamperlensError("None of the training photos can be read.")
+        data = describe(sets, train.items)
+    val = Examples(task, recipe, held_out)
     val.make_ready()
-    if not train:
-        raise TamperlensError("None of the training photos can be read.")
     if prepare_only:
         return
-    data = describe(sets, train.items)
     if resumed and resumed.data["digest"] != data["digest"]:
         raise UsageError(f"{out} holds a run on other photos: name a new folder.")
     loop = Loop(train, val, data, out, resumed).train()
@@ -60,9 +74,11 @@ def run(recipe: Recipe, sets: Sequence[Path], out: Path, *, prepare_only: bool =
     log.info(
         f"{f'Resuming at step {loop.progress.steps}' if resumed else 'Training'}: {recipe.architecture}, "
         f"{sum(p.numel() for p in task.parameters() if p.requires_grad):,} trained parameters, "
-        f"{len(train)} photos ({len(val)} more to validate), on {trainer.strategy.root_device.type}."
+        f"{data['photos']} photos ({len(val)} more to validate), on {trainer.strategy.root_device.type}."
     )
     _fit(trainer, loop)
+    if isinstance(train, Stream):
+        shutil.rmtree(train.folder, ignore_errors=True)
 
 
 def _fit(trainer: Trainer, loop: Loop) -> None:

@@ -13,7 +13,6 @@ from tamperlens.datasets.dataset import Dataset
 from tamperlens.datasets.readers import read_dataset
 from tamperlens.datasets.sample import Sample
 from tamperlens.errors import TamperlensError
-from tamperlens.orientation import as_stored
 from tamperlens.photo import Photo, load_photo
 from tamperlens.training.recipe import Data
 
@@ -26,13 +25,13 @@ class Item:
     sample: Sample
 
     def load(self) -> tuple[Photo, np.ndarray]:
-        """The photo, and its bool (H, W) mask lying as the stored pixels do."""
+        """The photo and its bool (H, W) mask, both upright."""
         try:
             photo = load_photo(self.sample.image)
             mask = self.dataset.load_mask(self.sample, photo)
         except TamperlensError as error:
             raise TamperlensError(f"{self.sample.image}: {error}") from error
-        return photo, np.ascontiguousarray(as_stored(mask, photo.orientation))
+        return photo.turned_upright(), mask
 
 
 def select(sets: Sequence[Path], data: Data) -> tuple[list[Item], list[Item]]:
@@ -51,8 +50,6 @@ def select(sets: Sequence[Path], data: Data) -> tuple[list[Item], list[Item]]:
         for sample in samples:
             validates = sample.split == "val" or sample.group in held_out
             (val if validates else train).append(Item(dataset, sample))
-    if not any(item.sample.forged for item in train):
-        raise TamperlensError("There is no forgery with a mask among the training photos.")
     return _capped(train, data.limit or len(train)), _capped([i for i in val if i.sample.forged], data.val_limit)
 
 

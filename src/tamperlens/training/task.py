@@ -38,20 +38,24 @@ class Task(nn.Module, ABC):
         return None
 
     def bucket(self, height: int, width: int) -> Hashable:
-        """Photos (by stored size) share a batch only if they share a bucket."""
+        """Photos (by size) share a batch only if they share a bucket."""
         return None
 
     @abstractmethod
     def prepare(self, photo: Photo, mask: np.ndarray) -> Example:
         """The costly, repeatable part of making an example, which a recipe may cache on disk.
 
-        `mask` is bool (H, W), and lies as `photo.stored` does. It may run in another process, on the CPU,
+        `mask` is bool (H, W), and upright, as `photo.stored` is here. It may run in another process, on the CPU,
         and must not depend on trained weights.
         """
 
     def augment(self, example: Example, rng: np.random.Generator) -> Example:
         """The cheap, random part, for training examples only."""
         return example
+
+    def augment_batch(self, batch: Batch) -> Batch:
+        """The same for a whole batch, on the training device. Torch's generator is seeded for each step."""
+        return batch
 
     @abstractmethod
     def logits(self, batch: Batch) -> Tensor:

@@ -32,7 +32,10 @@ def load_run(run: Path) -> tuple[Task, Checkpoint]:
 
 
 def load_model(task: Task, recipe: Recipe) -> None:
-    """Give `task` the weights of the model that the recipe's `init` names."""
+    """Give `task` the weights of the model or the run that the recipe's `init` names."""
+    if source := _checkpoint_in(Path(recipe.init)):
+        trained_parts.restore(task, Checkpoint.load(source).weights)
+        return
     folder, card = verified_model(recipe.init)
     if card.architecture != recipe.architecture:
         raise UsageError(f"init names a model of architecture {card.architecture}, not {recipe.architecture}.")

@@ -78,7 +78,7 @@ def tone(verdict: str, findings: int) -> str:
 
 
 def finding_title(kind: str) -> str:
-    return _TITLES.get(kind, re.sub(r"\bai\b", "AI", kind.replace("_", " ").capitalize()))
+    return _TITLES.get(kind, kind.replace("_", " ").capitalize())
 
 
 def rate_in_words(rate: float) -> str:

@@ -5,12 +5,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tamperlens.detectors.fusion.layers import resize
-from tamperlens.traces.clones.verification import MATCH, SUMMARY
-from tamperlens.traces.maps import CLONE
+from tamperlens.traces.clones.verification import SUMMARY
+from tamperlens.traces.maps import span
 
 
 class MatchDifference(nn.Module):
-    """A copy and its source look alike, so what tells them apart is the difference between their evidence."""
+    """A copy and its source look alike, so what tells them apart is the difference between their features."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -19,8 +19,8 @@ class MatchDifference(nn.Module):
     def forward(self, cells: Tensor, partner: Tensor) -> Tensor:
         own = cells.permute(0, 2, 3, 1)
         starts = torch.arange(own.shape[0], device=own.device).view(-1, 1, 1) * (own.shape[1] * own.shape[2])
-        twin = functional.embedding(partner + starts, own.flatten(0, 2))
-        return cells + self.mix(own - twin).permute(0, 3, 1, 2)
+        counterpart = functional.embedding(partner + starts, own.flatten(0, 2))
+        return cells + self.mix(own - counterpart).permute(0, 3, 1, 2)
 
 
 class RegionContrast(nn.Module):
@@ -43,7 +43,7 @@ class RegionContrast(nn.Module):
 
 
 class EdgeAwarePooling(nn.Module):
-    """Pools over all that a place can reach without crossing a seam, since one opinion must hold for all of that."""
+    """Pools over all that a place can reach without crossing a seam, since one answer must hold for all of that."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -66,8 +66,9 @@ class EdgeAwarePooling(nn.Module):
 class MatchPooling(nn.Module):
     """Pools each side of a match, so that a seam anywhere around it settles which whole side is the copy."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, channels: list[str]) -> None:
         super().__init__()
+        self.match, self.summary = span(channels, "clone", ["match"]), span(channels, "clone", SUMMARY)
         self.embed = nn.Linear(width, width // 4, bias=False)
         self.out = nn.Linear(width // 4, width, bias=False)
 
@@ -76,9 +77,9 @@ class MatchPooling(nn.Module):
         ones = torch.ones_like(partner[0], dtype=torch.float32)
         places = torch.stack([ones.cumsum(0), ones.cumsum(1)], 2)
         way = (functional.embedding(partner, places.flatten(0, 1)) - places).permute(0, 3, 1, 2)
-        clone = traces.permute(0, 3, 1, 2)[:, CLONE].float()
-        marks = torch.cat([way / (way.abs().sum(1, keepdim=True) + 1), 4 * clone[:, SUMMARY]], 1)
-        marks = functional.interpolate(torch.cat([clone[:, MATCH, None], marks], 1), grid.shape[2:], mode="nearest")
+        clone = traces.permute(0, 3, 1, 2).float()
+        marks = torch.cat([way / (way.abs().sum(1, keepdim=True) + 1), 4 * clone[:, self.summary]], 1)
+        marks = functional.interpolate(torch.cat([clone[:, self.match], marks], 1), grid.shape[2:], mode="nearest")
         matched, marks = marks[:, :1], marks[:, 1:].flatten(2)
         with torch.autocast(grid.device.type, enabled=False):
             nearness = 6 * marks.transpose(1, 2) @ marks - 3 * (marks * marks).sum(1, keepdim=True)

@@ -7,10 +7,18 @@ import numpy as np
 
 from tamperlens.runtime.session import open_session
 from tamperlens.traces.cells import pad_to
-from tamperlens.traces.maps import Traces
+from tamperlens.traces.clones import partners
+from tamperlens.traces.maps import TraceMaps
 
 BACKBONE_FILE = "backbone.onnx"
 PATCH = 14
+
+
+def backbone_view(pixels: np.ndarray, tokens: int) -> np.ndarray:
+    """The picture at about so many patches, in its own proportions."""
+    aspect = np.sqrt(np.clip(pixels.shape[1] / pixels.shape[0], 1 / 16, 16))
+    size = [PATCH * round(np.sqrt(tokens) * stretch) for stretch in (aspect, 1 / aspect)]
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if size[0] < pixels.shape[1] else cv2.INTER_CUBIC)
 
 
 class BackboneRunner:
@@ -19,28 +27,24 @@ class BackboneRunner:
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         """uint8 (H, W, 3) to int8 (h, w, channels), on a grid of about `tokens` that keeps the photo's proportions."""
-        aspect = np.sqrt(np.clip(pixels.shape[1] / pixels.shape[0], 1 / 16, 16))
-        size = [PATCH * round(np.sqrt(self._tokens) * stretch) for stretch in (aspect, 1 / aspect)]
-        shrinks = size[0] < pixels.shape[1]
-        view = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC)
+        view = backbone_view(pixels, self._tokens)
         features = self._session.run(None, {"view": view.transpose(2, 0, 1)[None].astype(np.float32, order="C")})[0]
         return np.rint(features[0]).astype(np.int8)
 
 
-def head_inputs(pixels: np.ndarray, traces: Traces, features: np.ndarray) -> dict[str, np.ndarray]:
-    """One example, without a batch axis. `partner` becomes a flat index: a cell's own if its twin is out of frame."""
-    rows, columns = traces.maps.shape[1:]
-    x, y = np.rint(traces.partner).astype(np.int64)
+def head_inputs(pixels: np.ndarray, traces: TraceMaps) -> dict[str, np.ndarray]:
+    """One example, without a batch axis. `partner` is a flat index: a cell's own if its match is out of frame."""
+    rows, columns = traces.shape
+    x, y = np.rint(partners(traces.maps["clone"])).astype(np.int64).transpose(2, 0, 1)
     inside = (x >= 0) & (x < columns) & (y >= 0) & (y < rows)
     return {
-        "grain": _grain(pad_to(pixels)),
-        "traces": traces.maps.transpose(1, 2, 0).astype(np.float16, order="C"),
+        "residual": _residual(pad_to(pixels)),
+        "traces": traces.stacked(),
         "partner": np.where(inside, y * columns + x, np.arange(rows * columns).reshape(rows, columns)),
-        "features": features,
     }
 
 
-def _grain(pixels: np.ndarray) -> np.ndarray:
+def _residual(pixels: np.ndarray) -> np.ndarray:
     """int8 (H/2, W/2, 12): each 2×2 square's colours less their surroundings, squashed.
 
     Seams and noise are a few grey levels high, so that without the high pass and the squashing, content drowns them.

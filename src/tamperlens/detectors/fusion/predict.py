@@ -10,12 +10,12 @@ from tamperlens.detectors.fusion.graphs import HeadRunner
 from tamperlens.detectors.fusion.inputs import BACKBONE_FILE, BackboneRunner
 from tamperlens.detectors.fusion.large import judge_large, overview_of
 from tamperlens.detectors.prediction import Prediction, to_heatmap
-from tamperlens.errors import UsageError
 from tamperlens.photo import Photo
 from tamperlens.runtime.allocator import share_one_heap
 from tamperlens.runtime.blas import one_blas_thread
-from tamperlens.traces import maps
 from tamperlens.traces.cells import CELL
+from tamperlens.traces.clones import partners
+from tamperlens.traces.maps import compute_traces, traces_named
 
 _ONE_PASS_PIXELS = 1_000_000
 _MOST_AT_ONCE = 3  # each step that runs beside another holds memory of its own
@@ -23,8 +23,7 @@ _MOST_AT_ONCE = 3  # each step that runs beside another holds memory of its own
 
 class FusionPredictor:
     def __init__(self, folder: Path, inputs: dict[str, Any], threads: int, device: str) -> None:
-        if inputs["traces_version"] != maps.VERSION:
-            raise UsageError(f"The model in {folder} reads traces that this version of Tamperlens does not compute.")
+        self._traces = [trace.name for trace in traces_named(inputs["traces"])]
         share_one_heap()
         self._backbone = BackboneRunner(folder / BACKBONE_FILE, inputs["tokens"], threads, device)
         self._head = HeadRunner(folder, inputs["boldness"], threads, device)
@@ -35,15 +34,16 @@ class FusionPredictor:
         pixels = photo.stored
         height, width = pixels.shape[:2]
         with ThreadPoolExecutor(self._threads) as pool:
-            tracing = pool.submit(maps.compute_traces, photo, self._threads)
+            tracing = pool.submit(compute_traces, photo, self._traces, self._threads)
             view = overview_of(pixels) if height * width > _ONE_PASS_PIXELS else pixels
             features, traces = pool.submit(self._backbone, view).result(), tracing.result()
             if view is pixels:
-                opinion = self._head(pixels, traces, features)
+                output = self._head(pixels, traces, features)
             else:
                 overview = self._head(view, traces.shrunk_to(view), features)
-                opinion = judge_large(overview, pixels, traces, self._backbone, self._head, pool)
-        heatmap = to_heatmap(opinion.logits[: -(-height // 2), : -(-width // 2)], pixels.shape)
+                output = judge_large(overview, pixels, traces, self._backbone, self._head, pool)
+        heatmap = to_heatmap(output.logits[: -(-height // 2), : -(-width // 2)], pixels.shape)
         layers = traces.layers()
-        twins = np.where(layers["clone"] > 0, (traces.partner + 0.5) * CELL - 0.5, np.nan)
-        return Prediction(heatmap, opinion.evidence, layers, twins.transpose(1, 2, 0))
+        matched = layers["clone"][..., None] > 0
+        sources = np.where(matched, (partners(traces.maps["clone"]) + 0.5) * CELL - 0.5, np.nan)
+        return Prediction(heatmap, output.confidence, layers, sources)

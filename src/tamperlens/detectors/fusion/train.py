@@ -1,11 +1,11 @@
-"""Trains and exports the default model's head. The traces and the frozen backbone's features can be cached."""
+"""Trains and exports the default model: its head, and perhaps adapters in its backbone."""
 
+import copy
 import hashlib
 import shutil
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -14,28 +14,29 @@ import numpy as np
 import torch
 from filelock import FileLock
 from torch import Tensor
+from torch.nn import functional
 
+from tamperlens.detectors.fusion.augment import recoloured, turned, without
 from tamperlens.detectors.fusion.backbone import DEPTHS, Backbone
+from tamperlens.detectors.fusion.frozen import frozen_graph
 from tamperlens.detectors.fusion.graphs import COARSE_FILE, REFINE_FILE, HeadOutput
-from tamperlens.detectors.fusion.inputs import BACKBONE_FILE, PATCH, BackboneRunner, head_inputs
+from tamperlens.detectors.fusion.inputs import BACKBONE_FILE, PATCH, BackboneRunner, backbone_view, head_inputs
 from tamperlens.detectors.fusion.loss import fusion_losses
 from tamperlens.detectors.fusion.network import Coarse, Conclusion, FusionHead
 from tamperlens.errors import UsageError
 from tamperlens.outputs import replacing
 from tamperlens.photo import Photo
-from tamperlens.runtime.card import checksum, model_folder
+from tamperlens.runtime.card import checksum
 from tamperlens.runtime.user_cache import user_cache
-from tamperlens.traces import maps
 from tamperlens.traces.cells import CELL, pad_to, pool
-from tamperlens.traces.clones.verification import QUARTERS
+from tamperlens.traces.maps import channels_of, compute_traces
+from tamperlens.training import trained_parts
 from tamperlens.training.half_storage import store_weights_as_float16
 from tamperlens.training.onnx_export import check_onnx, export_onnx, quantise_matmuls
 from tamperlens.training.task import Batch, Example, Task
 
-DROPPABLE = ("history", "clones", "partners", "backbone")
-_INPUTS = ("grain", "traces", "partner", "features")
 _AXES = {
-    "grain": {1: "height", 2: "width"},
+    "residual": {1: "height", 2: "width"},
     "fine": {2: "fine_rows", 3: "fine_columns"},
     "features": {1: "token_rows", 2: "token_columns"},
     "tokens": {2: "token_rows", 3: "token_columns"},
@@ -51,14 +52,22 @@ class FusionSettings:
     backbone: str = "facebook/dinov2-small"
     backbone_width: int = 384
     int8: bool = True
+    traces: tuple[str, ...] = ("jpeg_history", "noise", "clone")
+    adapter_rank: int = 0
+    """Of the update that each of the backbone's matrices learns. At 0 it is frozen, and its features can be cached."""
+    adapter_lr_scale: float = 0.4
+    frozen_backbone: str = ""
+    """The checksum of a model's graph, to use in place of `backbone` where there are no adapters."""
     tokens: int = 384
     width: int = 48
     context_width: int = 128
+    pixel_depth: int = 0
+    """Further layers on the pixels' noise, before it is pooled into cells."""
     border_weight: float = 2.0
     edit_weight: float = 3.0
     """Of edited pixels."""
-    boldness: float = 1.4
-    """Added to the mask's logits outside training. Real edits are subtler than synthetic ones, so the head is timid."""
+    boldness: float = 0.0
+    """Added to the mask's logits outside training. At 0, the heat map is a probability."""
     drop_features: float = 0.15
     """How often an example loses its backbone features. Without such gaps the head leans on one input."""
     drop_history: float = 0.25
@@ -73,11 +82,23 @@ class FusionTask(Task):
     def __init__(self, settings: FusionSettings) -> None:
         super().__init__()
         self.settings = settings
-        self.head = FusionHead(DEPTHS * settings.backbone_width, settings.width, settings.context_width)
+        if "clone" not in settings.traces:
+            raise UsageError("model.traces must include clone, whose matches the head compares.")
+        self.channels = channels_of(settings.traces)
+        self.head = FusionHead(
+            self.channels,
+            DEPTHS * settings.backbone_width,
+            settings.width,
+            settings.context_width,
+            settings.pixel_depth,
+        )
+        self.backbone = Backbone(settings.backbone, settings.adapter_rank) if settings.adapter_rank else None
         self.head.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def cache_key(self) -> str:
-        return f"{self.settings.backbone} {self.settings.int8} {self.settings.tokens} {maps.VERSION}"
+        settings = self.settings
+        graph = None if self.backbone else settings.frozen_backbone or (settings.backbone, settings.int8)
+        return f"{graph} {settings.tokens} {self.channels}"
 
     def bucket(self, height: int, width: int) -> Hashable:
         return _crop_side(height), _crop_side(width)
@@ -90,111 +111,128 @@ class FusionTask(Task):
             photo, mask = Photo(np.pad(photo.stored, (*grow, (0, 0)))), np.pad(mask, grow)
         x, y, columns, rows = cv2.boundingRect(mask.astype(np.uint8)) if mask.any() else (0, 0, width, height)
         crop = _crop(y + rows // 2, mask.shape[0]), _crop(x + columns // 2, mask.shape[1])
-        traces = maps.compute_traces(photo).window(*(slice(part.start // CELL, part.stop // CELL) for part in crop))
+        traces = compute_traces(photo, self.settings.traces).window(
+            *(slice(part.start // CELL, part.stop // CELL) for part in crop)
+        )
         pixels = np.ascontiguousarray(photo.stored[crop])
-        share = pool(pad_to(mask[crop].astype(np.float32)), 2)
-        return head_inputs(pixels, traces, self._backbone(pixels)) | {"mask": share[None]}
+        share = pool(pad_to(mask[crop].astype(np.float32)), 2).astype(np.float16)
+        example = head_inputs(pixels, traces) | {"mask": share[None]}
+        if self.backbone:
+            return example | {"view": backbone_view(pixels, self.settings.tokens)}
+        return example | {"features": self._frozen_backbone(pixels)}
 
-    def augment(self, example: Example, rng: np.random.Generator) -> Example:
-        for axis in np.flatnonzero(rng.random(2) < (0.25, 0.5)):
-            example = _mirrored(example, int(axis))
-        settings = self.settings
-        chances = (settings.drop_history, settings.drop_clones, settings.drop_clones, settings.drop_features)
-        example = without(example, *compress(DROPPABLE, rng.random(len(chances)) < chances))
+    def augment_batch(self, batch: Batch) -> Batch:
+        batch = turned(batch, self.channels, *(torch.rand(3) < torch.tensor([0.2, 0.5, 0.3])).tolist())
+        lots, settings = torch.rand(4, len(batch["mask"]), device=batch["mask"].device), self.settings
+        batch = without(batch, self.channels, lots[0] < settings.drop_history, *(lots[1:3] < settings.drop_clones))
+        if self.backbone:
+            batch["view"] = recoloured(batch["view"])
         # Losing a few channels keeps the head from knowing the training photos by heart.
-        return example | {"features": example["features"] * (rng.random(example["features"].shape[2]) > 0.1)}
+        channels = torch.rand(len(lots[3]), DEPTHS * settings.backbone_width, device=lots.device) > 0.1
+        kept = channels & (lots[3] >= settings.drop_features)[:, None]
+        return batch | {"features": self._backbone_features(batch) * kept[:, None, None]}
 
     def logits(self, batch: Batch) -> Tensor:
-        return self.head.conclude(*self._drafted(batch))[0] + self.settings.boldness
+        return self.head.conclude(*self._coarse(batch))[0] + self.settings.boldness
 
     def features(self, batch: Batch) -> Tensor:
-        return self.head.review(*self._drafted(batch))
+        return self.head.review(*self._coarse(batch))
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        drafted, weights = self._drafted(batch), (self.settings.border_weight, self.settings.edit_weight)
-        return fusion_losses(*self.head.conclude(*drafted), drafted[0], batch["mask"], *weights)
+        head, mask, traces, partner = self.head, batch["mask"].float(), batch["traces"], batch["partner"]
+        cells, fine = head.encode(batch["residual"], traces, partner)
+        coarse = head.fused(cells, fine, partner, self._backbone_features(batch))
+        weights = self.settings.border_weight, self.settings.edit_weight
+        losses = fusion_losses(*head.conclude(coarse, traces, partner), coarse, mask, *weights)
+        if head.early:
+            shares = functional.avg_pool2d(mask, CELL // 2)
+            losses["early"] = 0.5 * functional.binary_cross_entropy_with_logits(head.early(cells).float(), shares)
+        return losses
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        groups: list[dict[str, Any]] = [{"params": list(self.head.parameters())}]
+        if self.backbone:
+            rate = self.settings.adapter_lr_scale
+            groups.append({"params": list(self.backbone.maps.parameters()), "lr_scale": rate})
+            # The patches' filters are changed in place, and would be forgotten at that rate.
+            groups.append({"params": list(self.backbone.patches.parameters()), "lr_scale": rate / 20})
+        return groups
+
+    def load_trained(self, folder: Path) -> None:
+        state = trained_parts.load(folder)
+        if not self.backbone:  # the frozen graph holds the adapters
+            state = {name: tensor for name, tensor in state.items() if name.startswith("head.")}
+        trained_parts.restore(self, state)
 
     @torch.no_grad()
     def export(self, folder: Path) -> dict[str, Any]:
-        shutil.copyfile(self._backbone_graph(), folder / BACKBONE_FILE)
-        photos = [self._random_batch(*shape) for shape in ((256, 384), (328, 264))]
-        drafts = [
+        if self.backbone:
+            _export_backbone(copy.deepcopy(self.backbone), self.settings.int8, folder / BACKBONE_FILE)
+        else:
+            shutil.copyfile(self._backbone_graph(), folder / BACKBONE_FILE)
+        backbone = BackboneRunner(folder / BACKBONE_FILE, self.settings.tokens, torch.get_num_threads())
+        photos = [_random_batch(backbone, self.settings.traces, *shape) for shape in ((256, 384), (328, 264))]
+        stages = [
             self.head.eval()(**photo)._asdict() | {name: photo[name] for name in ("traces", "partner")}
             for photo in photos
         ]
         for file, module, (example, other), outputs in (
             (COARSE_FILE, self.head, photos, Coarse._fields),
-            (REFINE_FILE, Conclusion(self.head), drafts, HeadOutput._fields),
+            (REFINE_FILE, Conclusion(self.head), stages, HeadOutput._fields),
         ):
             export_onnx(module, example, outputs, folder / file, _AXES)
             check_onnx(module, other, folder / file)
             store_weights_as_float16(folder / file)
-        traces = {"traces": list(maps.NAMES), "traces_version": maps.VERSION}
-        return traces | {"tokens": self.settings.tokens, "boldness": self.settings.boldness}
+        settings = self.settings
+        return {
+            "traces": list(settings.traces),
+            "channels": self.channels,
+            "tokens": settings.tokens,
+            "exact_copies": True,
+            "boldness": settings.boldness,
+        }
 
-    def _drafted(self, batch: Batch) -> tuple[Coarse, Tensor, Tensor]:
-        return self.head(*(batch[name] for name in _INPUTS)), batch["traces"], batch["partner"]
+    def _coarse(self, batch: Batch) -> tuple[Coarse, Tensor, Tensor]:
+        traces, partner = batch["traces"], batch["partner"]
+        return self.head(batch["residual"], traces, partner, self._backbone_features(batch)), traces, partner
 
-    def _random_batch(self, height: int, width: int) -> Batch:
-        noise = np.random.default_rng(0).integers(0, 256, (height // 4, width // 4, 3), np.uint8)
-        pixels = cv2.resize(noise, (width, height))
-        pixels[:64, :64] = pixels[96:160, 128:192]
-        example = head_inputs(pixels, maps.compute_traces(Photo(pixels)), self._backbone(pixels))
-        return {name: torch.from_numpy(example[name])[None] for name in _INPUTS}
+    def _backbone_features(self, batch: Batch) -> Tensor:
+        if "features" in batch or not self.backbone:
+            return batch["features"]
+        return self.backbone(batch["view"].permute(0, 3, 1, 2).float())
 
     @cached_property
-    def _backbone(self) -> BackboneRunner:
+    def _frozen_backbone(self) -> BackboneRunner:
         """The head learns from the very graph that ships, int8 rounding included."""
         return BackboneRunner(self._backbone_graph(), self.settings.tokens, torch.get_num_threads())
 
     def _backbone_graph(self) -> Path:
+        if self.settings.frozen_backbone:
+            return frozen_graph(self.settings.frozen_backbone)
         source = self.settings.backbone
-        if (source, self.settings.int8) == (FusionSettings.backbone, True):  # fine-tuning then needs no download
-            return model_folder("default") / BACKBONE_FILE
         weights = Path(source) / "model.safetensors"
         name = hashlib.sha256(f"{checksum(weights) if weights.is_file() else source} {self.settings.int8}".encode())
         graph = user_cache() / "backbones" / f"{name.hexdigest()[:24]}.onnx"
         with FileLock(graph.with_suffix(".lock")):
             if not graph.exists():
                 with replacing(graph) as draft:
-                    _build_backbone(self.settings, draft)
+                    _export_backbone(Backbone(source), self.settings.int8, draft)
         return graph
 
 
-def without(example: Example, *inputs: str) -> Example:
-    """The example as if some of `DROPPABLE` had shown nothing."""
-    traces, partner, features = example["traces"].copy(), example["partner"], example["features"]
-    if "history" in inputs:
-        traces[..., maps.JPEG.start : maps.JPEG.start + 6] = traces[..., maps.JPEG.start + 7] = 0
-    if "clones" in inputs:
-        traces[..., maps.CLONE] = 0
-    if "clones" in inputs or "partners" in inputs:
-        partner = np.arange(partner.size).reshape(partner.shape)
-    if "backbone" in inputs:
-        features = np.zeros_like(features)
-    return example | {"traces": traces, "partner": partner, "features": features}
+def _random_batch(backbone: BackboneRunner, traces: tuple[str, ...], height: int, width: int) -> Batch:
+    noise = np.random.default_rng(0).integers(0, 256, (height // 4, width // 4, 3), np.uint8)
+    pixels = cv2.resize(noise, (width, height))
+    pixels[:64, :64] = pixels[96:160, 128:192]
+    example = head_inputs(pixels, compute_traces(Photo(pixels), traces)) | {"features": backbone(pixels)}
+    return {name: torch.from_numpy(array)[None] for name, array in example.items()}
 
 
-def _mirrored(example: Example, axis: int) -> Example:
-    """Flip the rows (0) or columns (1). The backbone's features only change places, which costs nothing."""
-    flipped = {name: np.flip(array, axis + (name == "mask")) for name, array in example.items()}
-    quarters = np.flip(np.arange(4).reshape(2, 2), axis).ravel()
-    flipped["grain"] = flipped["grain"].take((3 * quarters[:, None] + np.arange(3)).ravel(), 2)
-    order = np.arange(maps.CHANNELS)
-    order[maps.CLONE][QUARTERS] = order[maps.CLONE][QUARTERS][quarters]
-    flipped["traces"] = flipped["traces"].take(order, 2)
-    places = np.arange(example["partner"].size).reshape(example["partner"].shape)
-    return flipped | {"partner": np.flip(places, axis).ravel()[flipped["partner"]]}
-
-
-def _build_backbone(settings: FusionSettings, path: Path) -> None:
-    try:
-        backbone = Backbone(settings.backbone)
-    except OSError as error:
-        raise UsageError(f"The backbone {settings.backbone} cannot be loaded: {error}") from error
+def _export_backbone(backbone: Backbone, int8: bool, path: Path) -> None:
+    backbone.eval().merge()
     view = {"view": 255 * torch.rand(1, 3, 16 * PATCH, 24 * PATCH, generator=torch.Generator().manual_seed(0))}
     export_onnx(backbone, view, ["features"], path, {"view": {2: "height", 3: "width"}})
-    if settings.int8:
+    if int8:
         quantise_matmuls(path, path)
 
 

@@ -1,55 +1,70 @@
-"""Clones: parts of the photo that stand in it twice. Matched points propose motions; correlation tests them."""
+"""Clones: parts of the photo that stand in it twice. Matched points propose transforms; correlation tests them."""
 
 import cv2
 import numpy as np
 
+from tamperlens.matching.geometry import find_shifts, find_warps
+from tamperlens.matching.keypoints import shift_matches, sift_matches
+from tamperlens.photo import Photo
 from tamperlens.traces.cells import CELL, cell_shape, pad_to
-from tamperlens.traces.clones.matches import shift_matches, sift_matches
-from tamperlens.traces.clones.motions import find_shifts, find_warps
 from tamperlens.traces.clones.stamps import find_stamps
-from tamperlens.traces.clones.verification import CHANNELS, FINE_AGREEMENT, MATCH, verify
-
-__all__ = ["CHANNELS", "clone_layer", "clone_trace", "regrid"]
+from tamperlens.traces.clones.verification import CHANNELS, OFFSETS, verify
+from tamperlens.traces.trace import Maps, Trace, Wording
 
 _SEARCH_PIXELS = 1_400_000
 _SIFT_PIXELS = (110_000, 400_000)  # the least and most; SIFT doubles each side again
 
 
-def clone_trace(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The maps of `verify`, and float32 (2, rows, columns): each cell's partner as x and y in cells, itself if none."""
-    rows, columns = cell_shape(pixels.shape)
-    native = pad_to(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
+def clone_trace(photo: Photo) -> Maps:
+    """The maps of `verify`."""
+    native = pad_to(cv2.cvtColor(photo.stored, cv2.COLOR_RGB2GRAY))
     grey = _shrink(native, _SEARCH_PIXELS)
     small = _shrink(grey, int(np.clip(grey.size / 3, *_SIFT_PIXELS)))
     smooth = grey.astype(np.float32)
     enlarge = np.divide(grey.shape[::-1], small.shape[::-1])
-    motions = [motion for matches in shift_matches(smooth) for motion in find_shifts(matches)]
-    motions += [motion for matches in sift_matches(small, enlarge) for motion in find_warps(matches, enlarge.max())]
-    maps, travel = verify(smooth, motions)
-    maps, partner = regrid(maps, _places(maps.shape[1:]) + travel / CELL, (columns, rows))
+    transforms = [transform for matches in shift_matches(smooth) for transform in find_shifts(matches)]
+    transforms += [
+        transform for matches in sift_matches(small, enlarge) for transform in find_warps(matches, enlarge.max())
+    ]
+    maps = _regrid(verify(smooth, transforms), native)
     if grey is not native and (stamps := find_stamps(native)):
-        closer, travel = verify(native, stamps)
-        better = (closer[FINE_AGREEMENT] > 0.3) & (closer[MATCH] >= maps[MATCH])  # below, only JPEG blocks agree
-        maps[:, better], partner[:, better] = closer[:, better], (_places((rows, columns)) + travel / CELL)[:, better]
-    return maps, partner
+        closer = verify(native, stamps)
+        better = (closer["match_fine"] > 0.3) & (closer["match"] >= maps["match"])  # below, only JPEG blocks agree
+        maps = {name: np.where(better, closer[name], layer) for name, layer in maps.items()}
+    return maps
 
 
-def regrid(maps: np.ndarray, partner: np.ndarray, size: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """A clone trace on a grid of another width and height."""
-    if maps.shape[:0:-1] == size:
-        return maps, partner
-    travel = (partner - _places(maps.shape[1:])) * np.divide(size, maps.shape[:0:-1], dtype=np.float32)[:, None, None]
-    moved = np.stack([cv2.resize(layer, size, interpolation=cv2.INTER_NEAREST_EXACT) for layer in (*maps, *travel)])
-    return moved[:-2], _places(moved.shape[1:]) + moved[-2:]
-
-
-def clone_layer(maps: np.ndarray) -> np.ndarray:
+def clone_layer(maps: Maps) -> np.ndarray:
     """0..1: above 0 only in matches whose finest detail agrees too, which look-alikes' seldom does."""
-    return maps[MATCH] * np.clip((maps[FINE_AGREEMENT] - 0.4) / 0.4, 0, 1)
+    return maps["match"] * np.clip((maps["match_fine"] - 0.4) / 0.4, 0, 1)
 
 
-def _places(shape: tuple[int, ...]) -> np.ndarray:
-    return np.indices(shape, np.float32)[::-1]
+def partners(maps: Maps) -> np.ndarray:
+    """float32 (rows, columns, 2): each cell's partner as x and y, in cells; itself where it has none."""
+    return np.moveaxis(np.indices(maps["match"].shape, np.float32)[::-1] + [maps[name] for name in OFFSETS], 0, -1)
+
+
+def _regrid(maps: Maps, pixels: np.ndarray) -> Maps:
+    """The trace on the cells of a larger or smaller copy of the picture."""
+    size, before = cell_shape(pixels.shape)[::-1], maps["match"].shape[::-1]
+    moved = {name: cv2.resize(layer, size, interpolation=cv2.INTER_NEAREST_EXACT) for name, layer in maps.items()}
+    return moved | {name: moved[name] * (new / old) for name, new, old in zip(OFFSETS, size, before, strict=True)}
+
+
+TRACE = Trace(
+    "clone",
+    CHANNELS,
+    clone_trace,
+    _regrid,
+    clone_layer,
+    Wording(
+        "Clones",
+        "Bright areas come in pairs: the same pixels stand in two places, perhaps turned, scaled or mirrored.",
+        "things that really repeat, such as tiles, windows and printed letters.",
+        ("Unique", "Repeated"),
+    ),
+    clue="it repeats another part of the photo",
+)
 
 
 def _shrink(grey: np.ndarray, most: int) -> np.ndarray:

@@ -1,9 +1,9 @@
-"""Small copies in a large photo, which shrinking would hide. Hashing finds them at native size, even in bare grain."""
+"""Small copies in a large photo, which shrinking would hide. Hashing finds them at native size, even in bare noise."""
 
 import cv2
 import numpy as np
 
-from tamperlens.traces.clones.motions import Motion
+from tamperlens.matching.geometry import Transform
 
 _REACH = np.arange(-14, 15, 4)  # of a patch's 8×8 samples
 _SPACING = 13
@@ -13,7 +13,7 @@ _WIDEST = 640  # pixels; the shrunken search finds larger copies
 _MOST = 4
 
 
-def find_stamps(grey: np.ndarray) -> list[Motion]:
+def find_stamps(grey: np.ndarray) -> list[Transform]:
     """Whole-pixel shifts on which several nearby patches of a uint8 picture agree, the closest likeness first."""
     points, patches = _patches(grey)
     pairs = _collisions(patches > 0)
@@ -21,20 +21,20 @@ def find_stamps(grey: np.ndarray) -> list[Motion]:
     groups, votes = _vote(points, pairs)
     pairs = pairs[:, votes[groups] >= _LEAST_VOTES]
     pairs = pairs[:, :: 1 + pairs.shape[1] // (1 + len(points))]  # a pattern pairs without end
-    own, twin = np.sign(patches[pairs]) * np.sqrt(np.abs(patches[pairs]), dtype=np.float32)
-    likeness = (own * twin).sum(1) / (np.linalg.norm(own, axis=1) * np.linalg.norm(twin, axis=1) + 1e-6)
+    own, counterpart = np.sign(patches[pairs]) * np.sqrt(np.abs(patches[pairs]), dtype=np.float32)
+    likeness = (own * counterpart).sum(1) / (np.linalg.norm(own, axis=1) * np.linalg.norm(counterpart, axis=1) + 1e-6)
     pairs, likeness = pairs[:, likeness > _LEAST_LIKENESS], likeness[likeness > _LEAST_LIKENESS]
 
     groups, votes = _vote(points, pairs)
     merit = np.bincount(groups, likeness**6) / votes**0.7 * (votes >= _LEAST_VOTES)
-    motions = []
+    transforms = []
     for group in np.argsort(-merit, kind="stable")[: min(10 * _MOST, np.count_nonzero(merit))]:
-        members, twins = points[pairs[:, groups == group]]
+        members, partners = points[pairs[:, groups == group]]
         near = np.abs(members - np.median(members, axis=0)).max(1) < _WIDEST / 2
         if near.sum() >= max(_LEAST_VOTES, 0.7 * len(members)):  # a pattern repeats all over the photo
-            affine = np.column_stack([np.eye(2), twins[0] - members[0]])
-            motions.append(Motion(affine, members[near].astype(np.float64)))
-    return motions[:_MOST]
+            affine = np.column_stack([np.eye(2), partners[0] - members[0]])
+            transforms.append(Transform(affine, members[near].astype(np.float64)))
+    return transforms[:_MOST]
 
 
 def _vote(points: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -55,8 +55,8 @@ def _patches(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     places = np.flatnonzero(peaks)
     points = np.column_stack(np.divmod(places, grey.shape[1])[::-1])
     inside = ((points >= margin) & (points < np.subtract(grey.shape[::-1], margin))).all(1)
-    inside = np.flatnonzero(inside)[:: 1 + len(places) * _SPACING**2 // (2 * grey.size)]
-    return points[inside], detail.take(places[inside, None] + (_REACH[:, None] * grey.shape[1] + _REACH).ravel())
+    kept = np.flatnonzero(inside)[:: 1 + len(places) * _SPACING**2 // (2 * grey.size)]
+    return points[kept], detail.take(places[kept, None] + (_REACH[:, None] * grey.shape[1] + _REACH).ravel())
 
 
 def _collisions(signs: np.ndarray) -> np.ndarray:

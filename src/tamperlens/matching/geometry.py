@@ -1,17 +1,17 @@
-"""Groups matched points into the few affine motions that could each be one copy."""
+"""Groups matched points into the few affine transforms that could each be one copy."""
 
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from tamperlens.traces.clones.matches import Matches
+from tamperlens.matching.keypoints import Matches
 
-_MOST = 3  # motions from each set of matches
+_MOST = 3  # transforms from each set of matches
 
 
 @dataclass(frozen=True)
-class Motion:
+class Transform:
     affine: np.ndarray
     """(2, 3)."""
     points: np.ndarray
@@ -25,11 +25,11 @@ class Motion:
     def apply(self, points: np.ndarray) -> np.ndarray:
         return points @ self.affine[:, :2].T + self.affine[:, 2]
 
-    def inverse(self) -> Motion:
-        return Motion(cv2.invertAffineTransform(self.affine), self.apply(self.points))
+    def inverse(self) -> Transform:
+        return Transform(cv2.invertAffineTransform(self.affine), self.apply(self.points))
 
 
-def find_shifts(matches: Matches) -> list[Motion]:
+def find_shifts(matches: Matches) -> list[Transform]:
     """Plain or mirrored translations on which at least three nearby pairs agree."""
     here, there = _both_ways(matches)[:2]
     flip = -1 if matches.mirrored else 1
@@ -38,8 +38,8 @@ def find_shifts(matches: Matches) -> list[Motion]:
     near = np.abs(here[:, None].astype(np.complex64) - here.astype(np.complex64)) < reach
     same = np.abs(shifts[:, None].astype(np.complex64) - shifts.astype(np.complex64)) < 1.5
     free = np.ones(len(here), bool)
-    motions: list[Motion] = []
-    while len(motions) < _MOST and free.any():
+    transforms: list[Transform] = []
+    while len(transforms) < _MOST and free.any():
         votes = np.count_nonzero(same & near & free, axis=1) * free
         if votes.max() < 3:
             break
@@ -47,13 +47,13 @@ def find_shifts(matches: Matches) -> list[Motion]:
         # A copy moved by whole pixels gives one exact shift; after a resize the mean finds the fraction.
         middle = complex(np.median(shifts[members].real), np.median(shifts[members].imag))
         shift = middle if np.mean(shifts[members] == middle) > 0.65 else shifts[members].mean()
-        motions.append(Motion(np.array([[flip, 0, shift.real], [0, 1, shift.imag]]), _xy(here[members])))
-        free &= ~members & ~_explains(motions[-1].inverse(), here, there, 2)
-    return motions
+        transforms.append(Transform(np.array([[flip, 0, shift.real], [0, 1, shift.imag]]), _xy(here[members])))
+        free &= ~members & ~_explains(transforms[-1].inverse(), here, there, 2)
+    return transforms
 
 
-def find_warps(matches: Matches, pixel: float) -> list[Motion]:
-    """Let each pair's scale and rotation predict the others, and fit a motion to the best-supported one's followers.
+def find_warps(matches: Matches, pixel: float) -> list[Transform]:
+    """Let each pair's scale and rotation predict the others, and fit a transform to the best-supported one's followers.
 
     `pixel` is the size of a pixel of the image in which the points were found.
     """
@@ -62,19 +62,19 @@ def find_warps(matches: Matches, pixel: float) -> list[Motion]:
     predicted = there[:, None] + turn[:, None] * (away.conj() if matches.mirrored else away)
     follows = np.abs(predicted - there) < 3 * pixel + 0.2 * np.abs(away)
     follows &= (np.abs(turn - turn[:, None]) < 0.4 * np.abs(turn)) & (np.abs(away) < 120 * pixel)
-    free, motions = np.ones(len(here), bool), []
+    free, transforms = np.ones(len(here), bool), []
     for _ in range(_MOST if len(here) else 0):
         votes = np.count_nonzero(follows & free, axis=1) * free
         if votes.max() < 4:
             break
         members = follows[votes.argmax()] & free
         free &= ~members
-        if motion := _fit(here[members], there[members], matches.mirrored, pixel):
-            inliers = _explains(motion, here, there, 2 * pixel)
-            motions.append(_fit(here[inliers], there[inliers], matches.mirrored, pixel) or motion)
-            for direction in (motions[-1], motions[-1].inverse()):
+        if transform := _fit(here[members], there[members], matches.mirrored, pixel):
+            inliers = _explains(transform, here, there, 2 * pixel)
+            transforms.append(_fit(here[inliers], there[inliers], matches.mirrored, pixel) or transform)
+            for direction in (transforms[-1], transforms[-1].inverse()):
                 free &= ~_explains(direction, here, there, 4 * pixel)
-    return motions
+    return transforms
 
 
 def _both_ways(matches: Matches) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -85,7 +85,7 @@ def _both_ways(matches: Matches) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return here[distinct], there[distinct], np.concatenate([matches.turn, back])[distinct]
 
 
-def _fit(here: np.ndarray, there: np.ndarray, mirrored: bool, pixel: float) -> Motion | None:
+def _fit(here: np.ndarray, there: np.ndarray, mirrored: bool, pixel: float) -> Transform | None:
     if len(here) < 4:
         return None
     flip = np.array([-1 if mirrored else 1, 1, 1])
@@ -95,11 +95,11 @@ def _fit(here: np.ndarray, there: np.ndarray, mirrored: bool, pixel: float) -> M
         return None
     most, least = np.linalg.svd(affine[:, :2], compute_uv=False)
     plausible = least > 0.25 and most < 4 and most < 2.2 * least
-    return Motion(affine * flip, _xy(here[inliers.ravel() > 0])) if plausible else None
+    return Transform(affine * flip, _xy(here[inliers.ravel() > 0])) if plausible else None
 
 
-def _explains(motion: Motion, here: np.ndarray, there: np.ndarray, tolerance: float) -> np.ndarray:
-    return np.linalg.norm(motion.apply(_xy(here)) - _xy(there), axis=1) < tolerance
+def _explains(transform: Transform, here: np.ndarray, there: np.ndarray, tolerance: float) -> np.ndarray:
+    return np.linalg.norm(transform.apply(_xy(here)) - _xy(there), axis=1) < tolerance
 
 
 def _xy(points: np.ndarray) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Exact copies within a photo, which prove an edit without any model."""
