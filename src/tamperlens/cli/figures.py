@@ -12,6 +12,7 @@ from rich.table import Table
 from tamperlens.cli.terminal import console, plain, print_list
 
 _COLUMNS = {
+    "reported_f1": "Mask F1",
     "pixel_f1": "Pixel F1",
     "pixel_iou": "IoU",
     "pixel_auc": "Pixel AUC",
@@ -72,7 +73,7 @@ def _print_figures(title: str, heading: str, rows: list[tuple[str, Result]], int
 
 
 def _print_comparison(runs: dict[tuple[str, str], list[Result]]) -> None:
-    for key in ("pixel_f1", "pixel_auc"):
+    for key in ("reported_f1", "pixel_f1", "pixel_auc"):
         columns = [i for i, result in enumerate(next(iter(runs.values()))) if result["metrics"][key]]
         lines = [
             [_title(*name), *(_number(key, _mean(part, key)) for part in (*([run[i]] for i in columns), run))]

@@ -1,4 +1,4 @@
-"""What happens to photos on their way to a user: re-saving, resizing, blur and noise."""
+"""What happens to photos on their way to a user: re-saving, resizing, cropping, turning, blur and noise."""
 
 import io
 import zlib
@@ -26,6 +26,8 @@ STEPS = {
     "resize": Step("scale", 0.05, 2, (0.9, 0.75, 0.5)),
     "blur": Step("blur σ, pixels", 0.1, 20, (0.5, 1, 2)),
     "noise": Step("noise σ, grey levels", 0.1, 100, (2, 5, 10)),
+    "crop": Step("pixels cropped", 1, 7, ()),
+    "turn": Step("quarter turns", 1, 3, ()),
 }
 
 
@@ -48,6 +50,10 @@ class Degradation:
             photo = load_photo(_degraded(np.ascontiguousarray(photo.pixels), name, amount))
         return photo
 
+    def turned_back(self, values: np.ndarray) -> np.ndarray:
+        """A map of the degraded photo, lying as the original does."""
+        return np.rot90(values, -sum(round(amount) for name, amount in self.steps if name == "turn"))
+
 
 def sweep() -> list[Degradation]:
     return [Degradation(), *(Degradation(((name, amount),)) for name, step in STEPS.items() for amount in step.sweep)]
@@ -67,6 +73,10 @@ def _parse_step(text: str) -> tuple[str, float]:
 
 
 def _degraded(pixels: np.ndarray, name: str, amount: float) -> np.ndarray | bytes:
+    if name == "crop":
+        return pixels[round(amount) :, round(amount) :]
+    if name == "turn":
+        return np.rot90(pixels, round(amount))
     if name == "blur":
         return cv2.GaussianBlur(pixels, (0, 0), amount)
     if name == "noise":

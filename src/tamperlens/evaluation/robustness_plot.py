@@ -15,12 +15,13 @@ def robustness_figure(results: list[dict[str, Any]]) -> Figure:
     for result in results:
         lines.setdefault((result["dataset"], result["model"]), {})[result["degradation"]] = result["metrics"]
     panels = [key for key in _PANELS if any(result["metrics"][key] for result in results)] or ["pixel_f1"]
-    figure = Figure((2.7 * len(STEPS), 2.3 * len(panels) + 0.6), dpi=120, layout="constrained")
-    grid = figure.subplots(len(panels), len(STEPS), sharex="col", sharey="row", squeeze=False)
+    swept = {name: step for name, step in STEPS.items() if step.sweep}
+    figure = Figure((2.7 * len(swept), 2.3 * len(panels) + 0.6), dpi=120, layout="constrained")
+    grid = figure.subplots(len(panels), len(swept), sharex="col", sharey="row", squeeze=False)
     handles = {}
     for key, row in zip(panels, grid, strict=True):
         row[0].set_ylabel(_PANELS[key])
-        for (name, step), axes in zip(STEPS.items(), row, strict=True):
+        for (name, step), axes in zip(swept.items(), row, strict=True):
             conditions = ["none", *(f"{name}={amount:g}" for amount in step.sweep)]
             for number, (label, metrics) in enumerate(lines.items()):
                 points = [(x, metrics[c][key]) for x, c in enumerate(conditions) if metrics[c][key]]

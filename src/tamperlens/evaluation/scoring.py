@@ -31,6 +31,7 @@ _MEASURES = (
     "auc",
     "reported_f1",
     "source_iou",
+    "marked",
     "note",
     "error",
 )
@@ -90,7 +91,7 @@ def score_sample(degradations: Sequence[Degradation], methods: Sequence[Method],
             try:
                 with named_memory_errors():
                     seen = seen or degradation.apply(photo)
-                    rows.append(_measure(truth, method.answer(sample, seen)))
+                    rows.append(_measure(truth, method.answer(sample, seen), degradation))
             except UsageError:
                 raise
             except TamperlensError as error:
@@ -107,14 +108,17 @@ def _blank_row(truth: Truth) -> Row:
     return {"forged": truth.forged, "area": area, "mask_problem": truth.problem} | dict.fromkeys(_MEASURES)
 
 
-def _measure(truth: Truth, answer: Answer) -> Row:
+def _measure(truth: Truth, answer: Answer, degradation: Degradation) -> Row:
     row = _blank_row(truth) | {"score": float(answer.score), "verdict": answer.verdict, "note": answer.note}
+    row["marked"] = np.count_nonzero(answer.heatmap > THRESHOLD) / answer.heatmap.size
     if truth.mask is None:
         return row
-    row |= pixel_metrics(at_size(answer.heatmap, truth.mask.shape), truth.mask)
+    row |= pixel_metrics(at_size(degradation.turned_back(answer.heatmap), truth.mask.shape), truth.mask)
     if answer.mask is not None:
-        row["reported_f1"] = overlap(at_size(answer.mask, truth.mask.shape) > THRESHOLD, truth.mask)["f1"]
-    if truth.source and answer.source_boxes is not None:
+        row["reported_f1"] = overlap(
+            at_size(degradation.turned_back(answer.mask), truth.mask.shape) > THRESHOLD, truth.mask
+        )["f1"]
+    if truth.source and answer.source_boxes is not None and "turn" not in dict(degradation.steps):
         down, across = np.divide(answer.heatmap.shape, truth.mask.shape)
         x, y, width, height = truth.source
         source = round(x * across), round(y * down), round(width * across), round(height * down)

@@ -17,6 +17,7 @@ from tamperlens.results import Verdict
 
 SCHEMA = 1
 Progress = Callable[[Iterable[Any], int], Iterable[Any]]
+_MARKED = 0.01  # of a heat map
 SIZES = {"under 0.5%": 0.005, "0.5 to 2%": 0.02, "2 to 10%": 0.1, "10 to 30%": 0.3, "30% or more": math.inf}
 """Bands of the edit's share of the image, by their upper ends."""
 
@@ -101,6 +102,7 @@ def _figures(rows: Sequence[Row], method: Method) -> dict[str, Any]:
         "false_alarm_rate": share(authentic, lambda row: row["verdict"] in (Verdict.TAMPERED, None)),
         "forged_inconclusive": share(forged, lambda row: row["verdict"] == Verdict.INCONCLUSIVE),
         "authentic_inconclusive": share(authentic, lambda row: row["verdict"] == Verdict.INCONCLUSIVE),
+        "authentic_marked": share(authentic, lambda row: row["marked"] is None or row["marked"] > _MARKED),
         "source_found": share(copies, lambda row: row["source_iou"] >= 0.5),
     }
     return {"counts": counts, "metrics": metrics}
