@@ -46,11 +46,16 @@ def _describe(outline: np.ndarray, score: float, found: Prediction) -> Region:
 
 
 def _source(outline: np.ndarray, found: Prediction) -> Box | None:
-    """Where the region came from, if one transform carries a good part of it onto verified partners."""
+    """Where the region came from, if one transform carries a good part of it onto verified partners outside it.
+
+    A symmetric thing matches itself, and so does a region that covers both sides of a copy.
+    """
     if found.partner is None:
         return None
     inside = _cells(outline, found.partner, found)
     matched = inside & ~np.isnan(found.partner[..., 0])
+    columns, rows = np.clip(found.partner[matched] // CELL, 0, np.subtract(inside.shape[::-1], 1)).astype(int).T
+    matched[matched.nonzero()] = ~inside[rows, columns]
     needed = max(3, 0.3 * inside.sum())
     if matched.sum() < needed:
         return None
