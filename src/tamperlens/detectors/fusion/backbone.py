@@ -90,7 +90,7 @@ class Backbone(nn.Module):
             zip(self.norms, *(m() for m in self.maps), strict=True), 1
         ):
             heads = functional.linear(norms[0](tokens), *qkv).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-            attended = functional.scaled_dot_product_attention(*heads.unbind())
+            attended = _attend(*heads.unbind())
             tokens = tokens + functional.linear(attended.transpose(1, 2).flatten(2), *out)
             hidden = functional.gelu(functional.linear(self._as_int8(norms[1](tokens)), *widen))
             tokens = tokens + functional.linear(self._as_int8(hidden), *narrow)
@@ -120,6 +120,12 @@ class _Merged(nn.Module):
 
     def forward(self) -> list[tuple[Tensor, Tensor]]:
         return list(zip(self.weights, self.biases, strict=True))
+
+
+def _attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    if torch.compiler.is_exporting():  # the exporter's own form has guards that cost a fifth of the backbone's time
+        return (query * query.shape[-1] ** -0.5 @ key.mT).softmax(-1) @ value
+    return functional.scaled_dot_product_attention(query, key, value)
 
 
 def _round(values: Tensor, step: Tensor) -> None:

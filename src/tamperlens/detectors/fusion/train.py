@@ -78,6 +78,7 @@ class FusionSettings:
 
 class FusionTask(Task):
     Settings = FusionSettings
+    storage = "int8"
 
     def __init__(self, settings: FusionSettings) -> None:
         super().__init__()
