@@ -16,7 +16,7 @@ import numpy as np
 from PIL import Image
 
 from tamperlens.datasets.synthesis.brushes import match_colours
-from tamperlens.datasets.synthesis.edits import removal
+from tamperlens.datasets.synthesis.fills import removal
 from tamperlens.datasets.synthesis.selections import select
 from tamperlens.datasets.synthesis.sources import Scene
 from tamperlens.folders import find_photos
