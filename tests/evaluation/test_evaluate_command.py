@@ -65,6 +65,15 @@ def test_row_order_and_workers_change_nothing(evaluate, labelled, toy_model):
     assert first == second | {"images": second["images"][::-1]}
 
 
+def test_a_turned_or_cropped_photo_is_scored_against_its_own_mask(evaluate, labelled, toy_model):
+    degradations = [f"--degrade={each}" for each in ("none", "turn=1", "turn=2,crop=3")]
+    (plain, *others), _ = evaluate(labelled, "--model", toy_model, *degradations)
+    assert values(plain)["reported_f1"] > 0.8
+    for other in others:
+        for key in ("reported_f1", "pixel_f1", "authentic_marked"):
+            assert values(other)[key] == pytest.approx(values(plain)[key], abs=0.05)
+
+
 def test_one_image_is_enough(evaluate, labelled, toy_model):
     (result,), _ = evaluate(labelled, "--model", toy_model, "--split", "val", "--limit", "1")
     assert result["metrics"]["pixel_f1"]["n"] == 1

@@ -93,14 +93,17 @@ def test_a_decoded_photo_has_no_other_page(analyzer, coffee):
         analyzer.analyze(load_photo(coffee), page=2)
 
 
-@pytest.mark.parametrize("tag", [2, 5, 6, 8])
-def test_an_orientation_tag_only_turns_the_result(analyzer, jpeg, tag):
-    pixels, exif = np.asarray(Image.open(io.BytesIO(forge()[0]))), Image.Exif()
-    exif[0x0112] = tag
-    plain, turned = analyzer.analyze(jpeg(pixels, 92)), analyzer.analyze(jpeg(pixels, 92, exif=exif))
-    assert (turned.heatmap == upright(plain.heatmap, tag)).all()
-    assert (turned.mask == upright(plain.mask, tag)).all()
-    assert turned.regions[0].source_box == upright_box(plain.regions[0].source_box, pixels.shape, tag)
+def test_the_same_picture_gives_the_same_result_however_it_is_stored(analyzer):
+    pixels = np.asarray(Image.open(io.BytesIO(forge()[0])))
+    plain = analyzer.analyze(pixels)
+    assert plain.regions[0].source_box
+    for tag in range(1, 9):
+        file, exif = io.BytesIO(), Image.Exif()
+        exif[0x0112] = tag
+        Image.fromarray(as_stored(pixels, tag)).save(file, "PNG", exif=exif, compress_level=0)
+        turned = analyzer.analyze(file.getvalue())
+        assert (turned.score, turned.regions) == (plain.score, plain.regions)
+        assert (turned.mask == plain.mask).all()
 
 
 @given(st.integers(1, 8), st.integers(0, 5), st.integers(0, 3), st.integers(1, 4), st.integers(1, 3))
