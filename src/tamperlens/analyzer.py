@@ -7,8 +7,10 @@ import numpy as np
 
 from tamperlens.decision import decide, explain, region_finding, why_unjudgeable
 from tamperlens.detectors.model import Model
+from tamperlens.detectors.prediction import Prediction
 from tamperlens.errors import named_memory_errors
 from tamperlens.parallel import cores
+from tamperlens.pdf_findings import with_pdf_findings
 from tamperlens.photo import Photo, Source, load_photo
 from tamperlens.provenance import load_trust_list, read_provenance
 from tamperlens.regions import find_regions
@@ -22,7 +24,8 @@ class Analyzer:
     `model` is `default`, `fl-mobilevit`, `easa`, or a folder that `export` wrote. `false_alarm_rate` is the share of
     authentic photos that may be called tampered: by default 0.02, or the rate that the model was calibrated for if its
     sample is too small for that. `trust_list` is a PEM file of the Content Credentials signers to trust. `threads`
-    defaults to all cores, and `device` is `cpu` or `cuda`.
+    defaults to all cores, and `device` is `cpu` or `cuda`. With `include_private`, findings quote the text that a PDF
+    hides or held earlier.
     """
 
     def __init__(
@@ -33,7 +36,9 @@ class Analyzer:
         trust_list: str | os.PathLike[str] | None = None,
         threads: int | None = None,
         device: str = "cpu",
+        include_private: bool = False,
     ) -> None:
+        self._include_private = include_private
         self.model = Model(model, threads or cores(), device)
         self.false_alarm_rate = chosen_rate(self.model.card, false_alarm_rate)
         self._thresholds = thresholds(self.model.card, self.false_alarm_rate)
@@ -46,29 +51,34 @@ class Analyzer:
         Of a file with several pages, the first is taken unless `page`, counted from 1, picks another.
         """
         photo = load_photo(source, page)
-        found = self.model.predict(photo)
-        obstacle = why_unjudgeable(photo)
+        found = _no_opinion(photo) if photo.rendered else self.model.predict(photo.uncovered)
+        obstacle = why_unjudgeable(photo.uncovered)
         verdict = Verdict.INCONCLUSIVE if obstacle else decide(found.score, self._thresholds)
         regions: tuple[Region, ...] = ()
         if obstacle or verdict is Verdict.NO_EVIDENCE:
             mask = np.zeros(found.heatmap.shape, bool)
         else:
             mask, regions = find_regions(found, self._thresholds[0])
-        return Analysis(
+        analysis = Analysis(
             photo=photo,
             model=self.model.card.name,
             false_alarm_rate=self.false_alarm_rate,
             verdict=verdict,
             reason=obstacle or explain(verdict, regions),
-            notes=photo.notes + scope_notes(self.model.card, photo),
+            notes=photo.notes + (() if photo.rendered else scope_notes(self.model.card, photo)),
             score=found.score,
             heatmap=found.heatmap,
             mask=mask,
             regions=regions,
             findings=tuple(map(region_finding, regions)),
             layers=found.layers,
-            provenance=read_provenance(photo, self._trust_anchors),
+            provenance=read_provenance(photo.uncovered, self._trust_anchors),
         )
+        return with_pdf_findings(analysis, self._include_private)
+
+
+def _no_opinion(photo: Photo) -> Prediction:
+    return Prediction(np.zeros((photo.height, photo.width), np.float32), np.full((1, 1), -np.inf))
 
 
 def analyze(source: Source, page: int | None = None) -> Analysis:

@@ -15,6 +15,13 @@ _CLUES = {name: trace.clue for name, trace in TRACES.items()} | {
 
 def why_unjudgeable(photo: Photo) -> str | None:
     """The reason why no score could mean anything for this photo, if there is one."""
+    if photo.rendered and photo.changes:
+        return "This is a page of the PDF, not a picture: its structure was checked, and its pixels cannot be judged."
+    if photo.rendered:
+        return (
+            "The PDF holds no picture to judge. It was checked for covered text and for changes in later saves, "
+            "and neither was found."
+        )
     if min(photo.width, photo.height) < _LEAST_SIDE:
         return (
             f"The photo is too small to judge: {photo.width}×{photo.height} pixels, and each side needs {_LEAST_SIDE}."

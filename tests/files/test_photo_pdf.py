@@ -83,7 +83,6 @@ def test_pdfs_that_are_refused(pixels, encode):
     jpeg = encode(pixels, "JPEG")
     lock = b"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O(" + b"o" * 32 + b")/U(" + b"u" * 32 + b")>>/Root"
     for data, cause in [
-        (build([[]]), "no photo"),
         (build([[]] * (MAX_PAGES + 1)), "too many pages"),
         (build([[jpeg], [jpeg]])[:-300], "PDF file is cut off"),
         (build([[jpeg[:-500]]]), "JPEG file is cut off"),
@@ -158,6 +157,7 @@ def test_soft_masks_and_decode_arrays_are_honoured(pixels, encode, clip):
     assert np.array_equal(read(alpha > 0).pixels[..., 0], alpha)
 
 
+@pytest.mark.filterwarnings("ignore:This document has 1 form widget")
 @pytest.mark.parametrize("holder", ["Widget", "Stamp", "Pattern", "unused pattern", "hidden stamp"])
 def test_pictures_in_fields_stamps_and_patterns(pixels, encode, holder):
     jpeg = encode(pixels, "JPEG")
@@ -171,8 +171,7 @@ def test_pictures_in_fields_stamps_and_patterns(pixels, encode, holder):
         entry = {"/Subtype": Name("/" + holder.split()[-1].title()), "/Rect": [9, 9, 57, 45], "/AP": {"/N": inner}}
         pdf.pages[0].Annots = [entry | {"/F": 2 if holder == "hidden stamp" else 4}]
     if holder.islower():
-        with pytest.raises(TamperlensError, match="no photo"):
-            load_photo(saved(pdf))
+        assert load_photo(saved(pdf)).rendered
     else:
         photo = load_photo(saved(pdf))
         assert photo.data == jpeg and photo.orientation == 1

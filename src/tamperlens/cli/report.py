@@ -20,7 +20,7 @@ def report(
     page: Annotated[int | None, typer.Option(min=1, help="Which page of a TIFF or PDF.")] = None,
     part: Annotated[int | None, typer.Option(min=1, help="Which photo on a PDF page.")] = None,
     include_private: Annotated[
-        bool, typer.Option("--include-private", help="Show the GPS position and serial numbers too.")
+        bool, typer.Option("--include-private", help="Show the GPS position, serial numbers and what a PDF hides.")
     ] = False,
     device: options.Device = "cpu",
 ) -> None:

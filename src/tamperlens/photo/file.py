@@ -33,10 +33,10 @@ class PhotoFile:
         self._contents: Contents = {}
         self.sha256 = hashlib.sha256(self._data).hexdigest()
 
-    def places(self) -> list[Place]:
-        """At least one, in page order."""
+    def places(self, page: int | None = None) -> list[Place]:
+        """At least one, in page order. Where `page` has any, a PDF's other pages are left unread."""
         with named_faults(self._kind):
-            self._contents = self._contents or self._read_headers()
+            self._contents = self._read_headers(page) or self._read_headers(None)
         return list(self._contents)
 
     def load(self, place: Place) -> Photo:
@@ -45,7 +45,7 @@ class PhotoFile:
             photo = self._contents[place]()
         return replace(photo, path=self.path, page=place.page, part=place.part, sha256=self.sha256)
 
-    def _read_headers(self) -> Contents:
+    def _read_headers(self, page: int | None) -> Contents:
         if self._kind == "JPEG":
             return jpeg.read(self._data)
         if self._kind == "TIFF":
@@ -53,7 +53,7 @@ class PhotoFile:
         if self._kind == "PDF":
             from tamperlens.photo import pdf  # PDFium is slow to load
 
-            return pdf.read(self._data)
+            return pdf.read(self._data, page)
         return plain.read(self._data, self._kind)
 
 
@@ -92,7 +92,7 @@ def load_photo(source: Source | Photo, page: int | None = None, part: int | None
     if not isinstance(source, str | os.PathLike | bytes):
         raise TamperlensError(f"A photo must be a path, bytes, a PIL image or an array, not {type(source).__name__}.")
     file = PhotoFile(source)
-    places = file.places()
+    places = file.places(page)
     chosen = [place for place in places if _is_at(place, page, part)]
     if not chosen:
         wanted = f"photo {part}" if part is not None else "photo"

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from tamperlens.orientation import upright, upright_copy
+from tamperlens.orientation import Box, upright, upright_copy
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +19,27 @@ class Jpeg:
     """float32 (8, 8): the luma quantisation steps, by row and column frequency."""
     orientation: int = 1
     """The turn that takes `luma` to the photo's `stored` pixels."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """A place where a PDF hides text, or where a later save changed it."""
+
+    kind: Literal["overlay", "revision"]
+    summary: str
+    secret: str = ""
+    """A sentence that quotes the hidden or earlier text."""
+    replaced: bool = False
+    """Whether like-looking text stands in its place."""
+    box: Box = (0, 0, 0, 0)
+    pictures: tuple[bytes, ...] = ()
+    """Two JPEGs, before and after. The first is as secret as the text."""
+
+
+class Covered(NamedTuple):
+    mask: np.ndarray
+    """bool (H, W), as stored: where a PDF page draws over a picture."""
+    original: Photo
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +59,15 @@ class Photo:
     notes: tuple[str, ...] = ()
     part: int | None = None
     """Counted from 1 on a PDF page that holds several photos; otherwise None."""
+    rendered: bool = False
+    """Whether this is a whole PDF page, drawn by us: its pixels have no history to judge."""
+    changes: tuple[Change, ...] = ()
+    covered: Covered | None = None
+
+    @property
+    def uncovered(self) -> Photo:
+        """The picture as embedded, to analyse and never to show: what a page covers may have been redacted."""
+        return self.covered.original if self.covered else self
 
     @property
     def pixels(self) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from tamperlens import __version__
 from tamperlens.decision import why_unjudgeable
+from tamperlens.photo.types import Change
 from tamperlens.provenance.metadata import read_metadata
 from tamperlens.provenance.private import private_details
 from tamperlens.results import Analysis
@@ -22,22 +23,26 @@ from tamperlens.viewer.wording import ANSWERS, answer, photo_name, tone
 
 def render_view(analysis: Analysis, card: Card, trust_list: Path | None = None) -> str:
     """The HTML that the viewer puts in its page. `card` is that of the model that made the analysis."""
-    return render("view.html", **_context(analysis, card, trust_list, include_private=False))
+    return render("view.html", **_context(analysis, card, trust_list, include_private=False, show_hidden=True))
 
 
 def render_report(analysis: Analysis, card: Card, trust_list: Path | None = None, include_private: bool = False) -> str:
-    """A self-contained page. It holds a GPS position and serial numbers only with `include_private`."""
-    return render("report.html", **_context(analysis, card, trust_list, include_private))
+    """A self-contained page. Only with `include_private` does it hold a GPS position, serial numbers and what a PDF
+    hides."""
+    return render("report.html", **_context(analysis, card, trust_list, include_private, include_private))
 
 
-def _context(analysis: Analysis, card: Card, trust_list: Path | None, include_private: bool) -> dict[str, Any]:
+def _context(
+    analysis: Analysis, card: Card, trust_list: Path | None, include_private: bool, show_hidden: bool
+) -> dict[str, Any]:
     photo = analysis.photo
     name = showable(PureWindowsPath(photo.path or "").name) or "Photo"  # the folders could name the user
     picture, exact = pictures.stored_picture(photo)
     lower, upper = thresholds(card, analysis.false_alarm_rate)
-    private = private_details(read_metadata(photo))
+    private = private_details(read_metadata(photo.uncovered))
     outline, marks = build_marks(analysis)
-    judged = not why_unjudgeable(photo)
+    judged = not why_unjudgeable(photo.uncovered)
+    retyped = any(change.replaced for change in photo.changes)
     record = {
         "File": photo_name(name, photo.page, photo.part),
         "Size": f"{photo.width:,} × {photo.height:,} pixels",
@@ -45,7 +50,7 @@ def _context(analysis: Analysis, card: Card, trust_list: Path | None, include_pr
         "Model": f"{analysis.model} ({fingerprint(card)[:12]})",
         "False alarms": f"{100 * analysis.false_alarm_rate:g}%, set on {(card.calibration or {})['set']}",
         "Score": f"{analysis.score:.4f} (cannot tell above {lower:.4f}, signs of editing above {upper:.4f})"
-        if judged
+        if judged and not retyped
         else "Not used",
         "Trust list": trust_list.name if trust_list else "None",
         "Analysed": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC, Tamperlens {__version__}",
@@ -55,7 +60,7 @@ def _context(analysis: Analysis, card: Card, trust_list: Path | None, include_pr
         "name": name,
         "answer": answer(analysis.verdict, len(analysis.findings)),
         "tone": tone(analysis.verdict, len(analysis.findings)),
-        "needle": _needle(analysis, lower, upper) if judged else None,
+        "needle": _needle(analysis, lower, upper) if judged and not retyped else None,
         "picture": picture,
         "exact": exact,
         "turn": orientation_matrix(photo),
@@ -64,10 +69,16 @@ def _context(analysis: Analysis, card: Card, trust_list: Path | None, include_pr
         "layers": build_layers(analysis, card.inputs.get("traces", []), judged),
         "outline": outline,
         "marks": marks,
+        "changes": {(one.kind, one.box): _change(one, show_hidden) for one in photo.changes if one.pictures},
         "private": private if include_private else {},
         "withheld": bool(private) and not include_private,
         "record": record,
     }
+
+
+def _change(change: Change, show_hidden: bool) -> dict[str, Any] | None:
+    pair = [pictures.data_address("image/jpeg", picture) for picture in change.pictures]
+    return {"secret": change.secret, "pair": pair} if show_hidden else None
 
 
 def _needle(analysis: Analysis, lower: float, upper: float) -> float:

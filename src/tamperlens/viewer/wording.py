@@ -40,7 +40,12 @@ ANSWERS = {
     ),
 }
 
-_TITLES = {"edit": "Suspect area", "copy": "Copy of another area"}
+_TITLES = {
+    "edit": "Suspect area",
+    "copy": "Copy of another area",
+    "overlay": "Covered text",
+    "revision": "Changed in a later save",
+}
 
 CREDENTIALS = {
     "valid": ("Valid", "Intact, and signed by someone on your trust list."),

@@ -5,7 +5,7 @@ import secrets
 import threading
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from typing import NamedTuple
 
 import pikepdf
@@ -46,27 +46,39 @@ class Document:
     def __init__(self, data: bytes) -> None:
         with opened(data) as document:
             check_pages(len(document))
+            self.page_ids: list[object] = list(range(len(document)))
+        self._held: pdfium.PdfDocument | None = None
         self._data = data
         self._tag = secrets.token_hex(8)  # so that a file cannot pass its own content off as an annotation
         self._extras: dict[tuple[int, int], dict[int, Extras]] = {}
         self.notes: tuple[str, ...] = ()
         try:
             with pikepdf.open(io.BytesIO(data)) as pdf:
+                if len(pdf.pages) == len(self.page_ids):
+                    self.page_ids = [page.obj.objgen for page in pdf.pages]
                 self._read_extras(pdf)
                 self._data = flatten(pdf, self._tag) or data
         except pikepdf.PdfError, AttributeError, TypeError, ValueError:  # viewers show such a file all the same
             self.notes = ("The PDF is malformed: its annotations, form fields and masks may not have been read.",)
 
-    def pages(self) -> Iterator[Page]:
-        """Each is valid until the next. Close the iterator if you leave it early: it holds PDFium's lock."""
-        with opened(self._data) as document:
-            for index in range(len(document)):
-                with closing(document[index]) as page:
-                    yield Page(page, self._tag)
+    @contextmanager
+    def held(self) -> Iterator[pdfium.PdfDocument]:
+        """Keeps the file open in PDFium, for reading several pages."""
+        with _pdfium_in_use, nullcontext(self._held) if self._held else opened(self._data) as document:
+            outer, self._held = self._held, document
+            try:
+                yield document
+            finally:
+                self._held = outer
 
     @contextmanager
-    def page(self, number: int) -> Iterator[Page]:
-        with opened(self._data) as document, closing(document[number - 1]) as page:
+    def page(self, number: int, like: Page | None = None) -> Iterator[Page]:
+        """With `like`, turned and cropped as that page is."""
+        with self.held() as document, closing(document[number - 1]) as page:
+            if like:
+                page.set_rotation(like.raw.get_rotation())
+                page.set_mediabox(*like.raw.get_bbox())
+                page.set_cropbox(*like.raw.get_bbox())
             yield Page(page, self._tag)
 
     def extras(self, image: pdfium.PdfImage) -> Extras:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 import pikepdf
-from pikepdf import AnnotationFlag, Array, Dictionary, Matrix, Name, Object, Stream
+from pikepdf import AnnotationFlag, Array, Dictionary, Matrix, Name, Object, Stream, StreamDecodeLevel
 
 _NOT_SHOWN = AnnotationFlag.hidden | AnnotationFlag.no_view
 
@@ -23,8 +23,10 @@ def flatten(pdf: pikepdf.Pdf, tag: str) -> bytes | None:
             changed = True
     if not changed:
         return None
+    for page in pdf.pages:
+        page.obj.Annots = Array()
     file = io.BytesIO()
-    pdf.save(file, compress_streams=False, fix_metadata_version=False)
+    pdf.save(file, compress_streams=False, stream_decode_level=StreamDecodeLevel.none, fix_metadata_version=False)
     return file.getvalue()
 
 
@@ -55,7 +57,7 @@ def _annotations(pdf: pikepdf.Pdf, page: pikepdf.Page) -> Iterator[tuple[str, by
 
 def _default_appearance(pdf: pikepdf.Pdf, entry: Dictionary) -> Stream:
     """Some libraries leave a box or a text box for the viewer to draw."""
-    box, is_text = pikepdf.Rectangle(entry.Rect), entry.Subtype == Name.FreeText
+    box, is_text = pikepdf.Rectangle(Array(entry.Rect)), entry.Subtype == Name.FreeText
     steps: list[tuple[list, str]] = [([Name.Opacity], "gs")]
     fill = list(entry.get("/C" if is_text else "/IC", ()))
     if operator := {1: "g", 3: "rg", 4: "k"}.get(len(fill)):
@@ -89,7 +91,11 @@ def _used_patterns(content: pikepdf.Page | Object, resources: Object, seen: set[
     for step in pikepdf.parse_content_stream(content, "scn Do"):
         is_form = str(step.operator) == "Do"
         name = step.operands[-1] if step.operands else None
-        used = resources.get("/XObject" if is_form else "/Pattern", {}).get(name) if isinstance(name, Name) else None
+        used = (
+            resources.get("/XObject" if is_form else "/Pattern", Dictionary()).get(name)
+            if isinstance(name, Name)
+            else None
+        )
         if isinstance(used, Stream) and used.objgen not in seen:
             seen.add(used.objgen)
             if not is_form:

@@ -6,6 +6,9 @@ Positions are in points on the page as shown: turned, with the origin at the top
 import ctypes
 import math
 from collections.abc import Iterable
+from contextlib import closing
+from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -34,10 +37,10 @@ class Rect(NamedTuple):
         return self.width * self.height
 
     def __and__(self, other: Rect) -> Rect:
-        return Rect(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+        return Rect(max(self[0], other[0]), max(self[1], other[1]), min(self[2], other[2]), min(self[3], other[3]))
 
     def __or__(self, other: Rect) -> Rect:
-        return Rect(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))
+        return Rect(min(self[0], other[0]), min(self[1], other[1]), max(self[2], other[2]), max(self[3], other[3]))
 
     def grown(self, margin: float) -> Rect:
         return Rect(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)
@@ -92,6 +95,28 @@ class Item(NamedTuple):
     source: str
     """Empty for the page's own content; else `Pattern`, `Signature`, or an annotation's subtype."""
 
+    @property
+    def is_text(self) -> bool:
+        return self.object.type == raw.FPDF_PAGEOBJ_TEXT
+
+    def is_solid(self) -> bool:
+        """Whether it can hide a letter, unlike a thin outline."""
+        if self.object.type != raw.FPDF_PAGEOBJ_PATH:
+            return True
+        filled, stroked, width = ctypes.c_int(), ctypes.c_int(), ctypes.c_float()
+        raw.FPDFPath_GetDrawMode(self.object, filled, stroked)
+        raw.FPDFPageObj_GetStrokeWidth(self.object, width)
+        scale = math.hypot(*self.object.get_matrix().multiply(self.to_page).get()[:2])
+        return bool(filled.value) or width.value * scale > 2
+
+
+class Glyph(NamedTuple):
+    text: str
+    """Empty for a mark in a picture."""
+    bounds: Rect
+    item: int = -1
+    starts_word: bool = False
+
 
 class Page:
     """`items` are in drawing order, without invisible text such as an OCR layer."""
@@ -109,9 +134,42 @@ class Page:
             to_page, source = holders[one.level]
             if one.type == raw.FPDF_PAGEOBJ_FORM:
                 holders[one.level + 1 :] = [(one.get_matrix().multiply(to_page), source or _source(one, tag))]
-            elif raw.FPDFTextObj_GetTextRenderMode(one) != raw.FPDF_TEXTRENDERMODE_INVISIBLE:
+            elif raw.FPDFTextObj_GetTextRenderMode(one) == raw.FPDF_TEXTRENDERMODE_INVISIBLE:
+                raw.FPDFPageObj_SetIsActive(one, False)
+            else:
                 self.items.append(Item(one, to_page, Rect(*to_page.on_rect(*one.get_bounds())), source))
+        self.boxes = np.array([item.bounds for item in self.items]).reshape(-1, 4)
         self._shown = set(range(len(self.items)))
+
+    def touching(self, area: Rect, before: int | None = None) -> list[int]:
+        """The items whose bounds meet an area; with `before`, only those drawn before that one."""
+        return _meeting(self.boxes[:before], area)
+
+    @cached_property
+    def glyphs(self) -> list[Glyph]:
+        """Without spaces. PDFium drops a letter that lies on its like, so text over a cover is read separately."""
+        runs = groupby(range(len(self.items)), lambda index: self.items[index].is_text)
+        return [glyph for is_text, run in runs if is_text for glyph in self._read(list(run))]
+
+    def _read(self, run: list[int]) -> list[Glyph]:
+        self._show(run)
+        indices = {ctypes.addressof(self.items[index].object.raw.contents): index for index in run}
+        glyphs, spaced = [], True
+        with closing(self.raw.get_textpage()) as text:
+            for at in range(text.count_chars()):
+                letter = chr(min(raw.FPDFText_GetUnicode(text, at), 0x10FFFF))
+                index = indices.get(ctypes.cast(raw.FPDFText_GetTextObject(text, at), ctypes.c_void_p).value or 0)
+                if index is not None and not letter.isspace():
+                    glyphs.append(Glyph(letter, Rect(*text.get_charbox(at)).through(self.from_pdf), index, spaced))
+                spaced = letter.isspace()
+        return glyphs
+
+    @cached_property
+    def _glyph_boxes(self) -> np.ndarray:
+        return np.array([glyph.bounds for glyph in self.glyphs]).reshape(-1, 4)
+
+    def glyphs_in(self, area: Rect) -> list[Glyph]:
+        return [self.glyphs[index] for index in _meeting(self._glyph_boxes, area)]
 
     def render(self, grid: Grid, only: Iterable[int] | None = None, clear: bool = False) -> np.ndarray:
         """uint8 (height, width, 3) RGB on white, or RGBA if `clear`, of all items or of those at `only`."""
@@ -130,6 +188,10 @@ class Page:
         for index in wanted ^ self._shown:
             raw.FPDFPageObj_SetIsActive(self.items[index].object, index in wanted)
         self._shown = wanted
+
+
+def _meeting(boxes: np.ndarray, area: Rect) -> list[int]:
+    return np.flatnonzero((boxes[:, :2] < area[2:]).all(axis=1) & (boxes[:, 2:] > area[:2]).all(axis=1)).tolist()
 
 
 def _source(form: pdfium.PdfObject, tag: str) -> str:

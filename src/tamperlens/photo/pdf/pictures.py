@@ -158,7 +158,7 @@ def _decode_image(document: Document, item: Item) -> Photo:
 
 
 def _with_mask(image: pdfium.PdfImage, grid: Grid) -> Photo:
-    """PDFium applies a mask only as it draws. This unclips the image and draws it at its own size, spoiling the page."""
+    """PDFium applies a mask only as it draws. This draws the image unclipped at its own size, spoiling the page."""
     x, y = _middle_of_clip(image)
     raw.FPDFPageObj_TransformClipPath(image, *PdfMatrix().translate(-x, -y).scale(10_000, 10_000).get())
     image.set_matrix(PdfMatrix(grid.width, 0, 0, grid.height))
