@@ -12,6 +12,7 @@ from tamperlens.orientation import Box
 MOST_PICTURES = 150
 _DEEPEST = 4  # such as a photo, in a frame, on a card, on a page
 _TOLERANCES = (1, 10)  # in grey levels: for a ground as it was drawn, and for one with a JPEG's ringing
+_FRAME_TOLERANCE = 20
 _GROUNDS = 3
 _SEARCH_PIXELS = 4_000_000
 _LEAST_COVER, _SURE_COVER, _MOST_COVER = 0.02, 0.3, 0.96
@@ -41,6 +42,14 @@ def find_pictures(pixels: np.ndarray) -> list[Box]:
     return sorted(boxes, key=lambda box: box[1::-1]) if is_layout else []
 
 
+def find_framed(pixels: np.ndarray) -> list[Box]:
+    """The few largest rectangles that a white or black line sets off within a picture: insets, or pastes."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    pieces = [piece for ground in (255, 0) for piece in find_pieces(grey, ground, _FRAME_TOLERANCE)]
+    boxes = [box for box, _, is_rectangle in pieces if is_rectangle and 0.03 < area_of(box) / grey.size < 0.4]
+    return [without_frame(grey, box) for box in sorted(boxes, key=area_of)[-3:]]
+
+
 def _inside(grey: np.ndarray, depth: int) -> list[Box]:
     """The pictures on the first ground that holds any."""
     for ground in _grounds(grey) if depth else ():
@@ -63,19 +72,26 @@ def _grounds(grey: np.ndarray) -> list[int]:
 
 
 def _on_ground(grey: np.ndarray, ground: int, tolerance: int, depth: int) -> list[Box]:
-    """A picture that fades into the ground has no straight sides. It counts only beside more of those that do."""
+    """A picture that fades into the ground has no straight sides. It counts only beside more of those that do.
+
+    One that is all but blank, as a control may be, counts if it has the size of another.
+    """
     pieces = find_pieces(grey, ground, tolerance)
     if not any(piece.is_rectangle for piece in pieces):
         return []
     boxes: list[Box] = []
+    blanks: list[Box] = []
     straight = ragged = 0
     for (x, y, width, height), area, is_rectangle in pieces:
         part = grey[window((x, y, width, height))]
         is_new = part.size < grey.size and not any(_holds(box, x + width // 2, y + height // 2) for box in boxes)
-        if is_new and _has_tone(part):
+        if is_new and not _has_tone(part):
+            blanks += [(x, y, width, height)] * is_rectangle
+        elif is_new:
             inner = _inside(part, depth - 1)
             boxes += [(x + box[0], y + box[1], *box[2:]) for box in inner or [(0, 0, width, height)]]
             straight, ragged = (straight + area, ragged) if inner or is_rectangle else (straight, ragged + area)
+    boxes += [blank for blank in blanks if any(np.allclose(blank[2:], box[2:], 0.05) for box in boxes)]
     # Tone that is left over shows a photo with something framed in it.
     return boxes if straight > ragged and not _has_tone(grey, boxes) else []
 
