@@ -45,6 +45,12 @@ def placed(parts: Sequence[tuple[Box, Prediction]], photo: Photo) -> Prediction:
     )
 
 
+def placed_region(found: Prediction, box: Box, photo: Photo) -> Prediction:
+    """`placed` for the area that a user picked, with a note that says so."""
+    note = "Only the pixels of the area at ({}, {}), {}×{} in size, were analysed.".format(*box)
+    return placed([(box, replace(found, notes=(note, *found.notes)))], photo)
+
+
 def _moved(finding: Finding, origin: Box) -> Finding:
     def move(box: Box | None) -> Box | None:
         return box and (box[0] + origin[0], box[1] + origin[1], box[2], box[3])
