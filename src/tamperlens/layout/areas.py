@@ -15,8 +15,12 @@ _BLOCK = 8
 _FORM = "A region is four whole numbers of pixels, X,Y,W,H, such as 40,300,1000,750, with a width and height above 0"
 
 
-def parse_region(region: str | Sequence[int]) -> Box:
-    """From `X,Y,W,H`, or from the four numbers."""
+def parse_region(text: str | None) -> Box | None:
+    """From `X,Y,W,H`, if it was given."""
+    return None if text is None else _checked(text)
+
+
+def _checked(region: str | Sequence[int]) -> Box:
     try:
         x, y, width, height = map(int, region.split(",")) if isinstance(region, str) else map(operator.index, region)
     except TypeError, ValueError:
@@ -26,9 +30,9 @@ def parse_region(region: str | Sequence[int]) -> Box:
     return x, y, width, height
 
 
-def picked_area(photo: Photo, region: str | Sequence[int]) -> tuple[Photo, Box]:
+def picked_area(photo: Photo, region: Sequence[int]) -> tuple[Photo, Box]:
     """`cut_out` for a user's region, which must lie within the photo."""
-    x, y, width, height = box = parse_region(region)
+    x, y, width, height = box = _checked(region)
     if x + width > photo.width or y + height > photo.height:
         raise TamperlensError(
             f"The region {x},{y},{width},{height} reaches outside this photo, which is {photo.width}×{photo.height}."

@@ -4,8 +4,10 @@ import cv2
 import numpy as np
 
 _LARGEST = 0.2  # of the picture's shorter side: the thickness of a mark
-_MOST = 0.04
-"""Of the picture. More of it in pure colours is the picture's own highlights, shadows or stain."""
+_GRID, _MOST = 16, 0.18
+"""Marks in more of a grid's squares are the picture's own highlights, shadows or stain."""
+_LEAST_DENSITY = 14  # of 255; less is a speck
+_CORNER = 0.25  # of each side
 
 
 def find_labels(pixels: np.ndarray) -> np.ndarray:
@@ -19,6 +21,13 @@ def find_labels(pixels: np.ndarray) -> np.ndarray:
         step = purity - cv2.erode(purity, np.ones((5, 5), np.uint8))
         marks = cv2.inRange(purity, least, 255) & cv2.inRange(cv2.min(rise, step), contrast, 255)
         marks &= cv2.compare(step, cv2.convertScaleAbs(rise, alpha=0.7), cv2.CMP_GE)
-        if cv2.countNonZero(marks) < _MOST * marks.size:
-            labels |= marks
+        marks &= cv2.inRange(cv2.blur(marks, (15, 15)), _LEAST_DENSITY, 255)
+        spread = cv2.resize(np.float32(marks), (_GRID, _GRID), interpolation=cv2.INTER_AREA) > 0
+        labels |= marks if spread.mean() < _MOST else in_corners(marks)
     return labels
+
+
+def in_corners(marks: np.ndarray) -> np.ndarray:
+    kept, (top, left) = marks.copy(), (round(_CORNER * side) for side in marks.shape)
+    kept[top : len(kept) - top] = kept[:, left : kept.shape[1] - left] = 0
+    return kept

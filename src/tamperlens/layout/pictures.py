@@ -19,6 +19,7 @@ _LEAST_COVER, _SURE_COVER, _MOST_COVER = 0.02, 0.3, 0.96
 """Of the image, by all its pictures together. Short of the second, small ones that look like logos do not count."""
 _LEAST_BESIDE = 0.025
 """Of the largest picture's area. Less is an icon or an avatar."""
+_LEAST_STRAIGHT = 0.7
 _LEAST_TONE = 0.03
 
 
@@ -46,7 +47,7 @@ def find_framed(pixels: np.ndarray) -> list[Box]:
     """The few largest rectangles that a white or black line sets off within a picture: insets, or pastes."""
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     pieces = [piece for ground in (255, 0) for piece in find_pieces(grey, ground, _FRAME_TOLERANCE)]
-    boxes = [box for box, _, is_rectangle in pieces if is_rectangle and 0.03 < area_of(box) / grey.size < 0.4]
+    boxes = [box for box, _, is_rectangle, _ in pieces if is_rectangle and 0.03 < area_of(box) / grey.size < 0.4]
     return [without_frame(grey, box) for box in sorted(boxes, key=area_of)[-3:]]
 
 
@@ -72,7 +73,7 @@ def _grounds(grey: np.ndarray) -> list[int]:
 
 
 def _on_ground(grey: np.ndarray, ground: int, tolerance: int, depth: int) -> list[Box]:
-    """A picture that fades into the ground has no straight sides. It counts only beside more of those that do.
+    """A picture that fades into the ground has no straight sides. It counts only beside enough of those that do.
 
     One that is all but blank, as a control may be, counts if it has the size of another.
     """
@@ -81,8 +82,9 @@ def _on_ground(grey: np.ndarray, ground: int, tolerance: int, depth: int) -> lis
         return []
     boxes: list[Box] = []
     blanks: list[Box] = []
-    straight = ragged = 0
-    for (x, y, width, height), area, is_rectangle in pieces:
+    lone = sum(piece.area > 0.2 * pieces[0].area for piece in pieces) == 1
+    straight = total = 0.0
+    for (x, y, width, height), area, is_rectangle, straightness in pieces:
         part = grey[window((x, y, width, height))]
         is_new = part.size < grey.size and not any(_holds(box, x + width // 2, y + height // 2) for box in boxes)
         if is_new and not _has_tone(part):
@@ -90,10 +92,11 @@ def _on_ground(grey: np.ndarray, ground: int, tolerance: int, depth: int) -> lis
         elif is_new:
             inner = _inside(part, depth - 1)
             boxes += [(x + box[0], y + box[1], *box[2:]) for box in inner or [(0, 0, width, height)]]
-            straight, ragged = (straight + area, ragged) if inner or is_rectangle else (straight, ragged + area)
+            straight += area * (1 if inner or (is_rectangle and lone) else straightness)
+            total += area
     boxes += [blank for blank in blanks if any(np.allclose(blank[2:], box[2:], 0.05) for box in boxes)]
     # Tone that is left over shows a photo with something framed in it.
-    return boxes if straight > ragged and not _has_tone(grey, boxes) else []
+    return boxes if straight > _LEAST_STRAIGHT * total and not _has_tone(grey, boxes) else []
 
 
 def _has_tone(grey: np.ndarray, without: list[Box] | None = None) -> bool:

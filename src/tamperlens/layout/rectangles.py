@@ -19,6 +19,8 @@ class Piece(NamedTuple):
     area: int
     """Of the piece itself, in pixels."""
     is_rectangle: bool
+    straightness: float
+    """0..1: the straight share of its sides."""
 
 
 def window(box: Box) -> tuple[slice, slice]:
@@ -47,7 +49,7 @@ def find_pieces(grey: np.ndarray, ground: int, tolerance: int) -> list[Piece]:
         is_long = 2 * box[2] > grey.shape[1] or 2 * box[3] > len(grey)
         is_rectangle = sum(sorted(edges)[-2:]) > 1.5 or (is_long and max(edges, default=0) > 0.95)
         if min(box[2:]) >= LEAST_SIDE:
-            pieces.append(Piece(box, area * _STRIDE, is_rectangle))
+            pieces.append(Piece(box, area * _STRIDE, is_rectangle, sum(edges) / max(1, len(edges))))
     return pieces
 
 

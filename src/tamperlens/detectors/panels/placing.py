@@ -28,7 +28,7 @@ def placed(parts: Sequence[tuple[Box, Prediction]], photo: Photo) -> Prediction:
         rows, columns = cell_shape((height, width))
         left, top = min(round(x / CELL), cells[1] - columns), min(round(y / CELL), cells[0] - rows)
         span = window((left, top, columns, rows))
-        own = cv2.resize(found.confidence, (columns, rows))
+        own = cv2.resize(np.maximum(found.confidence, UNJUDGED), (columns, rows))
         own.flat[own.argmax()] = found.confidence.max()  # which a resize may have flattened
         np.maximum(confidence[span], own, out=confidence[span])
         if found.partner is not None:

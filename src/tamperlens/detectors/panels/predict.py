@@ -10,7 +10,7 @@ from tamperlens.detectors.panels.placing import UNJUDGED, placed
 from tamperlens.detectors.panels.repeats import find_insets, find_repeats
 from tamperlens.detectors.prediction import Prediction
 from tamperlens.layout.areas import cut_out
-from tamperlens.layout.labels import find_labels
+from tamperlens.layout.labels import find_labels, in_corners
 from tamperlens.layout.pictures import find_pictures
 from tamperlens.layout.rectangles import area_of, window
 from tamperlens.photo import Photo
@@ -18,7 +18,6 @@ from tamperlens.traces.cells import CELL, cell_shape
 
 _REACH = np.ones((5, 5), np.uint8)  # in cells: how far from a label the network still answers to it
 _WARM = 0.3
-_CORNER = 0.2  # of each side
 
 
 def by_pictures(predict: Callable[[Photo], Prediction], photo: Photo, tail: float) -> Prediction:
@@ -57,10 +56,10 @@ def _without_labels(found: Prediction, labels: np.ndarray, is_figure: bool) -> P
     An app draws on a lone picture only in its corners. Words in its middle are an edit like any other.
     """
     rows, columns = cell_shape(labels.shape)
-    marked = cv2.resize(cv2.dilate(labels, np.ones((CELL, CELL), np.uint8)), (columns, rows), interpolation=0)
-    if not is_figure:
-        top, left = int(_CORNER * rows), int(_CORNER * columns)
-        marked[top : rows - top] = marked[:, left : columns - left] = 0
+    marked = cv2.resize(
+        cv2.dilate(labels, np.ones((CELL, CELL), np.uint8)), (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT
+    )
+    marked = marked if is_figure else in_corners(marked)
     marked[:: rows - 1, :: columns - 1] = 255
     near = cv2.dilate(marked, _REACH) > 0
     warm = cv2.resize(found.heatmap, (columns, rows), interpolation=cv2.INTER_AREA) > _WARM
