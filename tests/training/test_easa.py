@@ -125,13 +125,27 @@ def test_gradient_checkpointing_recomputes_and_changes_nothing(train_easa, monke
     torch.testing.assert_close(plain.weights, recomputed.weights, rtol=0, atol=0)
 
 
-@given(st.integers(0, 99), st.sampled_from([1, 2, 8]), st.integers(2, 5))
+def naive_edges(queries, keys, width):
+    pairs = zip(queries.split(width, 1), keys.split(width, 1), strict=True)
+    return torch.stack([query @ key.T / width**0.5 for query, key in pairs]).mean((0, 1)).softmax(0)
+
+
+@given(st.integers(0, 99), st.sampled_from([1, 2, 8]))
+def test_heads_that_shared_one_matrix_keep_their_scores(seed, heads):
+    torch.manual_seed(seed)
+    branch, embedding, (query, key) = EdgeAttention(16, heads), torch.randn(1, 16, 3, 3), torch.randn(2, 16, 16) / 2
+    branch.load_state_dict({"query.weight": branch.widened(query), "key.weight": branch.widened(key)})
+    tokens = embedding[0].flatten(1).T
+    expected = naive_edges(tokens @ query.T, tokens @ key.T, 16 // heads)
+    torch.testing.assert_close(branch(embedding).exp().flatten(), expected)
+
+
+@given(st.integers(0, 99), st.sampled_from([1, 3, 8]), st.integers(2, 5))
 def test_edge_attention_and_its_loss_match_the_naive_forms(seed, heads, grid):
     torch.manual_seed(seed)
     branch, embedding = EdgeAttention(16, heads), 3 * torch.randn(1, 16, grid, grid)
-    tokens, narrow = embedding[0].flatten(1).T, 16 // heads
-    pairs = zip(branch.query(tokens).split(narrow, 1), branch.key(tokens).split(narrow, 1), strict=True)
-    naive = torch.stack([query @ key.T / narrow**0.5 for query, key in pairs]).mean((0, 1)).softmax(0)
+    tokens = embedding[0].flatten(1).T
+    naive = naive_edges(branch.query(tokens), branch.key(tokens), 16)
     torch.testing.assert_close(branch(embedding).exp().flatten(), naive)
 
     mask = torch.zeros(4 * grid, 4 * grid)

@@ -13,7 +13,7 @@ from tamperlens.training.recipe import Recipe
 from tamperlens.training.trained_parts import State
 
 FORMAT_VERSION = 2
-"""Version 1 lacks only keys that have defaults, in `progress` and `recipe`."""
+"""Version 1 lacks only keys that have defaults, in `progress` and `recipe`. `Task.migrated` reshapes its weights."""
 _FREE_ON_RESUME = {
     "data": {"cache", "cache_workers", "workers", "val_limit"},
     "synthesis": {"photos", "reuse"},

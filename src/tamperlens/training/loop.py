@@ -77,6 +77,9 @@ class Loop(LightningModule):
         if self._resumed:
             state = {"state": self._resumed.optimiser, "param_groups": optimiser.state_dict()["param_groups"]}
             optimiser.load_state_dict(state)
+            for name, weight in self.task.named_parameters():
+                means = optimiser.state.get(weight, {})
+                means |= {key: self.task.migrated(name, mean) for key, mean in means.items() if mean.ndim}
             if self._resumed.scaler:
                 self.trainer.precision_plugin.load_state_dict(self._resumed.scaler)
         return optimiser

@@ -15,7 +15,6 @@ from lightning.pytorch import Trainer
 
 from tamperlens.errors import TamperlensError, UsageError
 from tamperlens.runtime.allocator import keep_freed_memory
-from tamperlens.training import trained_parts
 from tamperlens.training.checkpoint import Checkpoint
 from tamperlens.training.examples import Examples
 from tamperlens.training.loop import Loop
@@ -111,7 +110,7 @@ def _hold_learning_rate(loop: Loop, earlier: Recipe) -> None:
 def _starting_task(recipe: Recipe, resumed: Checkpoint | None) -> Task:
     task = build_task(recipe)
     if resumed:
-        trained_parts.restore(task, resumed.weights)
+        task.restore(resumed.weights)
     elif recipe.init:
         load_model(task, recipe)
     else:

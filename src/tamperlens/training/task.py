@@ -90,4 +90,11 @@ class Task(nn.Module, ABC):
 
     def load_trained(self, folder: Path) -> None:
         """Take up the weights of a model folder, to fine-tune them."""
-        trained_parts.restore(self, trained_parts.load(folder))
+        self.restore(trained_parts.load(folder))
+
+    def restore(self, state: trained_parts.State) -> None:
+        trained_parts.restore(self, {name: self.migrated(name, stored) for name, stored in state.items()})
+
+    def migrated(self, name: str, stored: Tensor) -> Tensor:
+        """A weight that any release stored, or an optimiser's running mean for it, in today's shape."""
+        return stored

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from tamperlens.errors import UsageError
 from tamperlens.runtime.card import model_folder, verified_model
-from tamperlens.training import trained_parts
 from tamperlens.training.checkpoint import Checkpoint
 from tamperlens.training.recipe import Recipe, load_recipe
 from tamperlens.training.registry import build_task
@@ -27,14 +26,14 @@ def load_run(run: Path) -> tuple[Task, Checkpoint]:
         raise UsageError(f"{run} is neither a checkpoint nor a folder that `train` wrote.")
     checkpoint = Checkpoint.load(source)
     task = build_task(Recipe.model_validate(checkpoint.recipe)).eval()
-    trained_parts.restore(task, checkpoint.weights)
+    task.restore(checkpoint.weights)
     return task, checkpoint
 
 
 def load_model(task: Task, recipe: Recipe) -> None:
     """Give `task` the weights of the model or the run that the recipe's `init` names."""
     if source := _checkpoint_in(Path(recipe.init)):
-        trained_parts.restore(task, Checkpoint.load(source).weights)
+        task.restore(Checkpoint.load(source).weights)
         return
     folder, card = verified_model(recipe.init)
     if card.architecture != recipe.architecture:

@@ -46,8 +46,8 @@ class Easa(nn.Module):
         super().__init__()
         tuning, has_edges = VARIANTS[design.variant]
         vision = sam.config.vision_config
-        if design.edge_heads < 1 or vision.output_channels % design.edge_heads:
-            raise UsageError(f"model.edge_heads must divide {vision.output_channels}.")
+        if design.edge_heads < 1:
+            raise UsageError("model.edge_heads must be 1 or more.")
         resize_sam(sam, design.size)
         self.sam = sam.requires_grad_(False)
         sam.vision_encoder.requires_grad_(tuning == "whole")

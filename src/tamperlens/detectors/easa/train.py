@@ -44,7 +44,7 @@ class EasaTask(Task):
     def prepare(self, photo: Photo, mask: np.ndarray) -> Example:
         size = self.settings.size
         cells = cv2.resize(mask.astype(np.float32), (size // 4, size // 4), interpolation=cv2.INTER_AREA)
-        return {"image": square_view(photo.stored, size), "mask": cells[None].clip(0, 1)}
+        return {"image": square_view(photo.stored, size), "mask": (cells[None] > 0.5).astype(np.float32)}
 
     def augment(self, example: Example, rng: np.random.Generator) -> Example:
         if self.settings.flips and rng.random() < 0.5:
@@ -72,6 +72,10 @@ class EasaTask(Task):
             {"params": [each for each in trained if each in decoder], "lr_scale": self.settings.decoder_lr_scale},
             {"params": [each for each in trained if each not in decoder]},
         ]
+
+    def migrated(self, name: str, stored: Tensor) -> Tensor:
+        branch = self.network.edge_attention
+        return branch.widened(stored) if branch and ".edge_attention." in name else stored
 
     def checkpoint_gradients(self) -> None:
         self.network.recompute = True

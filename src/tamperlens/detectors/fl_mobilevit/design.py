@@ -22,13 +22,16 @@ WIDTHS = {
 
 @dataclass(frozen=True)
 class Design:
-    """The defaults are the paper's, or our reading of it."""
+    """The paper's values, or our reading of it."""
 
     backbone: Literal["xxs", "xs", "s"] = "s"
     focusing_power: float = 3.0
     """The p of Eq. 1."""
     output_stride: Literal[8, 16, 32] = 16
-    """Of the high-level map. Below 32, the last stages dilate instead of striding."""
+    """Of the high-level map. Below 32, the last stages do not stride; at 8, the last one's entry also dilates by 2.
+
+    At 16 and 256 pixels, the ASPP's rate of 18 reaches past the map, so the paper's recipe takes 8.
+    """
     head_width: int = 256
     """Channels of the ASPP and the segmentation head."""
     low_level_skip: bool = False

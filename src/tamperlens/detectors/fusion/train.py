@@ -163,7 +163,7 @@ class FusionTask(Task):
         state = trained_parts.load(folder)
         if not self.backbone:  # the frozen graph holds the adapters
             state = {name: tensor for name, tensor in state.items() if name.startswith("head.")}
-        trained_parts.restore(self, state)
+        self.restore(state)
 
     @torch.no_grad()
     def export(self, folder: Path) -> dict[str, Any]:
