@@ -56,6 +56,25 @@ def test_authentic_images_stay_out_of_pixel_f1(evaluate, labelled, tmp_path, sav
     assert result["metrics"]["image_auc"]["n"] == 7
 
 
+def test_another_tools_scores_are_judged_at_the_same_false_alarm_rate(evaluate, cli, labelled, tmp_path, save):
+    tool = shutil.copytree(labelled / "truth", tmp_path / "tool")
+    for i in range(3):
+        save(tool / f"a{i}.png", np.zeros((256, 320), np.uint8))
+    rows = ["Image;Score", r"forged\f0.png;9,5", "f1;-2", "F2.PNG;-4", "a0.png;-3", "a1.png;-7", "a2.png;-8"]
+    (tool / "scores.csv").write_text("\r\n".join(rows), "utf-8-sig")
+    (result,), text = evaluate(labelled, "--predictions", tool, "--false-alarm-rate", "0.25", status=1)
+    assert (result["matched_threshold"], values(result)["matched_detection_rate"]) == (-3, 0.5)
+    assert (values(result)["detection_rate"], result["counts"]["failed"]) == (0.25, 1)
+    assert "No row of scores.csv" in text
+    assert "no image" not in text
+    (result,), _ = evaluate(labelled, "--predictions", tool, status=1)
+    assert result["metrics"]["matched_detection_rate"] is None
+    for row, message in (("f3;high", "is not a number"), ("f1;0", "listed twice")):
+        (tool / "scores.csv").write_text("\n".join([*rows, row]))
+        status, text = cli("evaluate", labelled, "--predictions", tool)
+        assert (status, message in " ".join(text.split())) == (2, True)
+
+
 def test_row_order_and_workers_change_nothing(evaluate, labelled, toy_model):
     arguments = labelled, "--model", toy_model, "--degrade", "noise=20"
     (first,), _ = evaluate(*arguments)

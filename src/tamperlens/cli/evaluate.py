@@ -27,7 +27,7 @@ def evaluate(
     false_alarm_rate: options.FalseAlarmRate = None,
     degrade: Annotated[
         list[str] | None,
-        typer.Option(help="Degrade each image first: resize=0.8,jpeg=75. Also webp, blur, noise, none. Repeatable."),
+        typer.Option(help="Degrade each image first: resize=0.8,jpeg=75. Also webp, blur, noise, crop, turn, none."),
     ] = None,
     sweep: Annotated[bool, typer.Option("--sweep", help="Score each level of each degradation: 17 runs.")] = False,
     plot: Annotated[Path | None, typer.Option(help="Run the sweep, and draw it in this PNG, SVG or PDF file.")] = None,
@@ -71,8 +71,9 @@ def evaluate(
         list(dict.fromkeys(conditions)) or [degradations.Degradation()],
         workers,
         lambda items, total: progress(items, total, "Scoring"),
+        rate := false_alarm_rate or DEFAULT_RATE,
     )
-    settings = {"split": split, "limit": limit, "seed": seed, "false_alarm_rate": false_alarm_rate or DEFAULT_RATE}
+    settings = {"split": split, "limit": limit, "seed": seed, "false_alarm_rate": rate}
     text = json.dumps({"schema": results["schema"], "settings": settings} | results, indent=1)
     # Files first: a pipe that closes early must not lose the run.
     if json_path and not to_stdout:

@@ -19,10 +19,11 @@ _COLUMNS = {
     "image_auc": "Image AUC",
     "detection_rate": "Detected",
     "false_alarm_rate": "False alarms",
+    "matched_detection_rate": "Matched detection",
     "authentic_inconclusive": "Inconclusive",
     "source_found": "Source found",
 }
-_RATES = ("detection_rate", "false_alarm_rate", "authentic_inconclusive", "source_found")
+_RATES = ("detection_rate", "matched_detection_rate", "false_alarm_rate", "authentic_inconclusive", "source_found")
 Result = dict[str, Any]
 
 
@@ -73,8 +74,8 @@ def _print_figures(title: str, heading: str, rows: list[tuple[str, Result]], int
 
 
 def _print_comparison(runs: dict[tuple[str, str], list[Result]]) -> None:
-    for key in ("reported_f1", "pixel_f1", "pixel_auc"):
-        columns = [i for i, result in enumerate(next(iter(runs.values()))) if result["metrics"][key]]
+    for key in ("reported_f1", "pixel_f1", "pixel_auc", "matched_detection_rate"):
+        columns = [i for i, results in enumerate(zip(*runs.values(), strict=True)) if _mean(results, key) is not None]
         lines = [
             [_title(*name), *(_number(key, _mean(part, key)) for part in (*([run[i]] for i in columns), run))]
             for name, run in runs.items()

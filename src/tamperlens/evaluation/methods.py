@@ -1,5 +1,6 @@
 """What can be scored: one of our models, or another tool's folder of predicted masks."""
 
+import math
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,6 +23,9 @@ from tamperlens.photo import Photo
 from tamperlens.results import Verdict
 from tamperlens.runtime.calibration import chosen_rate, thresholds
 from tamperlens.runtime.card import fingerprint, verified_model
+from tamperlens.textfiles import read_table
+
+_SCORES = "scores.csv"
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +71,7 @@ class ModelMethod:
 
 
 class FolderMethod:
-    """Maps paired with images by name. An image's score is its map's peak, and `tampered` means a peak above 0.5."""
+    """Maps paired with images by name. A score is a map's peak, or else from `scores.csv`; above 0.5 is `tampered`."""
 
     gives_verdicts, gives_regions = True, False
 
@@ -77,6 +81,7 @@ class FolderMethod:
             raise UsageError(f"{folder} is not a folder.")
         self.name = str(folder)
         self._files: dict[Path, Path] = {}
+        self._scores: dict[Path, float | None] = {}
         seen: set[Path] = set()
         for dataset in datasets:
             home = folder / dataset.name if (folder / dataset.name).is_dir() else folder
@@ -94,6 +99,8 @@ class FolderMethod:
             if shared := set(pairs.values()) & {file for image, file in self._files.items() if image not in pairs}:
                 raise UsageError(f"{min(shared)} fits images of two data sets: give each set a sub-folder of its name.")
             self._files |= pairs
+            if (home / _SCORES).is_file():
+                self._scores |= _read_scores(home / _SCORES, dataset)
         self.details = {
             "orphans": sorted(file.relative_to(folder).as_posix() for file in seen - {*self._files.values()})
         }
@@ -116,11 +123,32 @@ class FolderMethod:
                 note = (
                     f"The {values.shape[1]}×{values.shape[0]} prediction was resized to {photo.width}×{photo.height}."
                 )
-        score = float(heatmap.max())
+        if (score := self._scores.get(sample.image, float(heatmap.max()))) is None:
+            raise TamperlensError(f"No row of {_SCORES} has this image's name.")
         return Answer(heatmap, score, Verdict.TAMPERED if score > THRESHOLD else Verdict.NO_EVIDENCE, note=note)
 
 
 Method = ModelMethod | FolderMethod
+
+
+def _read_scores(table: Path, dataset: Dataset) -> dict[Path, float | None]:
+    """For every image of the set. Rows pair with them by name, as maps do."""
+    scores = {}
+    for number, row in enumerate(read_table(table), start=2):
+        try:
+            name, score = Path(row["image"].replace("\\", "/")), float(row["score"].replace(",", "."))
+        except KeyError as error:
+            raise UsageError(f"{table} needs the columns image and score.") from error
+        except ValueError:
+            score = math.nan
+        if not math.isfinite(score):
+            raise UsageError(f"{table}, row {number}: the score {row['score']!r} is not a number.")
+        if name in scores:
+            raise UsageError(f"{table}, row {number}: {row['image']} is listed twice.")
+        scores[name] = score
+    images = [sample.image for sample in dataset.samples]
+    pairs = pair_by_name(images, dataset.root, list(scores), Path())
+    return dict.fromkeys(images) | {image: scores[name] for image, name in pairs.items()}
 
 
 def _read_map(path: Path) -> np.ndarray:
