@@ -1,14 +1,17 @@
 """Photo in, `Analysis` out."""
 
 import os
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 
 from tamperlens.decision import decide, explain, region_finding, why_unjudgeable
 from tamperlens.detectors.model import Model
+from tamperlens.detectors.panels.placing import placed_region
 from tamperlens.detectors.prediction import Prediction
 from tamperlens.errors import named_memory_errors
+from tamperlens.layout.areas import picked_area
 from tamperlens.parallel import cores
 from tamperlens.pdf_findings import with_pdf_findings
 from tamperlens.photo import Photo, Source, load_photo
@@ -45,14 +48,19 @@ class Analyzer:
         self._trust_anchors = load_trust_list(trust_list) if trust_list else None
 
     @named_memory_errors()
-    def analyze(self, source: Source | Photo, page: int | None = None) -> Analysis:
+    def analyze(
+        self, source: Source | Photo, page: int | None = None, *, region: Sequence[int] | None = None
+    ) -> Analysis:
         """Analyse a path, a file's bytes, a PIL image or an RGB array. Bad input raises `TamperlensError`.
 
-        Of a file with several pages, the first is taken unless `page`, counted from 1, picks another.
+        Of a file with several pages, the first is taken unless `page`, counted from 1, picks another. A `region`
+        (x, y, width, height, in upright pixels) is analysed by itself; boxes and maps stay the whole photo's.
         """
         photo = load_photo(source, page)
-        found = _no_opinion(photo) if photo.rendered else self.model.predict(photo.uncovered)
-        obstacle = why_unjudgeable(photo.uncovered)
+        area, box = (photo.uncovered, None) if region is None else picked_area(photo.uncovered, region)
+        found = _no_opinion(area) if photo.rendered else self.model.predict(area)
+        found = placed_region(found, box, photo) if box else found
+        obstacle = why_unjudgeable(photo if photo.rendered else area)
         verdict = Verdict.INCONCLUSIVE if obstacle else decide(found.score, self._thresholds)
         regions: tuple[Region, ...] = ()
         if obstacle or verdict is Verdict.NO_EVIDENCE:
@@ -65,12 +73,12 @@ class Analyzer:
             false_alarm_rate=self.false_alarm_rate,
             verdict=verdict,
             reason=obstacle or explain(verdict, regions),
-            notes=photo.notes + (() if photo.rendered else scope_notes(self.model.card, photo)),
+            notes=photo.notes + found.notes + (() if photo.rendered else scope_notes(self.model.card, photo)),
             score=found.score,
             heatmap=found.heatmap,
             mask=mask,
             regions=regions,
-            findings=tuple(map(region_finding, regions)),
+            findings=(*map(region_finding, regions), *(() if obstacle else found.findings)),
             layers=found.layers,
             provenance=read_provenance(photo.uncovered, self._trust_anchors),
         )
@@ -81,9 +89,9 @@ def _no_opinion(photo: Photo) -> Prediction:
     return Prediction(np.zeros((photo.height, photo.width), np.float32), np.full((1, 1), -np.inf))
 
 
-def analyze(source: Source, page: int | None = None) -> Analysis:
+def analyze(source: Source, page: int | None = None, *, region: Sequence[int] | None = None) -> Analysis:
     """`Analyzer.analyze` with the default model and settings. The model is loaded by the first call, and kept."""
-    return _default_analyzer().analyze(source, page)
+    return _default_analyzer().analyze(source, page, region=region)
 
 
 @cache

@@ -103,10 +103,10 @@ class Scanner:
     _file: PhotoFile
 
     def __init__(self, settings: Settings, threads: int) -> None:
-        self._pictures = settings.pictures
+        self._pictures, self._region = settings.pictures, settings.region
         model, rate, device = settings.model, settings.false_alarm_rate, settings.device
         trust_list = Path(settings.trust_list) if settings.trust_list else None
-        if Settings.resolve(model, rate, trust_list, device).key != settings.key:
+        if Settings.resolve(model, rate, trust_list, device, region=settings.region).key != settings.key:
             raise UsageError("A worker's model, trust list or Tamperlens version is not the one this scan began with.")
         self._analyzer = Analyzer(model, rate, trust_list=trust_list, threads=threads, device=device)
 
@@ -121,7 +121,7 @@ class Scanner:
 
     @_contained()
     def analyze(self, place: Place) -> tuple[Record, tuple[bytes, ...]]:
-        analysis = self._analyzer.analyze(self._file.load(place))
+        analysis = self._analyzer.analyze(self._file.load(place), region=self._region)
         return analysis.to_dict(), _draw(analysis) if self._pictures else ()
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tamperlens import __version__
+from tamperlens.orientation import Box
 from tamperlens.provenance import load_trust_list
 from tamperlens.runtime.calibration import chosen_rate
 from tamperlens.runtime.card import Card, fingerprint, model_folder, shipped_models
@@ -25,6 +26,7 @@ class Settings:
     """Seconds for a photo of up to 10 megapixels; a larger one gets more in proportion. None for the default."""
     key: str
     """Changes with anything that could change a row."""
+    region: Box | None = None
 
     @classmethod
     def resolve(
@@ -35,12 +37,14 @@ class Settings:
         device: str = "cpu",
         pictures: bool = False,
         timeout: float | None = None,
+        region: Box | None = None,
     ) -> Settings:
         folder = model_folder(model)
         card = Card.load(folder)
         false_alarm_rate = chosen_rate(card, false_alarm_rate)
         anchors = load_trust_list(trust_list) if trust_list else None
         parts = [__version__, card.name, card.inputs, fingerprint(card), false_alarm_rate, anchors, device]
+        parts += [region] if region else []
         return cls(
             model if model in shipped_models() else str(folder.absolute()),
             card.name,
@@ -50,4 +54,5 @@ class Settings:
             pictures,
             timeout,
             hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16],
+            region,
         )

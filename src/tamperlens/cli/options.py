@@ -13,6 +13,9 @@ FalseAlarmRate = Annotated[
         show_default="0.02, or the model's own if its sample is too small",
     ),
 ]
+Region = Annotated[
+    str | None, typer.Option(metavar="X,Y,W,H", help="Analyse only this area of each photo, in upright pixels.")
+]
 Workers = Annotated[int | None, typer.Option(min=1, help="Processes to use.", show_default="all cores")]
 TrustList = Annotated[Path | None, typer.Option(help="A PEM file of the C2PA signers to trust.")]
 Device = Annotated[str, typer.Option(help="cpu, or cuda where ONNX Runtime's CUDA provider is installed.")]

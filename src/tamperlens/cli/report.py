@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from tamperlens.cli import options
+from tamperlens.errors import UsageError
 
 
 def report(
@@ -19,6 +20,7 @@ def report(
     trust_list: options.TrustList = None,
     page: Annotated[int | None, typer.Option(min=1, help="Which page of a TIFF or PDF.")] = None,
     part: Annotated[int | None, typer.Option(min=1, help="Which photo on a PDF page.")] = None,
+    region: options.Region = None,
     include_private: Annotated[
         bool, typer.Option("--include-private", help="Show the GPS position, serial numbers and what a PDF hides.")
     ] = False,
@@ -33,18 +35,21 @@ def report(
     out = out or (path / "gallery.html" if path.is_dir() else Path(f"{path.name}{place}.report.html"))
     check_output(out, SIGNATURE, [path], (".html", ".htm"))
 
+    if path.is_dir() and region is not None:
+        raise UsageError("--region needs a photo: a gallery shows what its scan analysed.")
     if path.is_dir():
         from tamperlens.viewer.gallery import render_gallery
 
         save_page(render_gallery(path, out), out)
     else:
         from tamperlens.analyzer import Analyzer
+        from tamperlens.layout.areas import parse_region
         from tamperlens.photo import load_photo
         from tamperlens.viewer.report import render_report
         from tamperlens.viewer.wording import answer
 
         analyzer = Analyzer(model, false_alarm_rate, trust_list=trust_list, device=device)
-        analysis = analyzer.analyze(load_photo(path, page, part))
+        analysis = analyzer.analyze(load_photo(path, page, part), region=parse_region(region))
         save_page(render_report(analysis, analyzer.model.card, trust_list, include_private), out)
         console.print(f"{answer(analysis.verdict, len(analysis.findings)).headline}.", *analysis.notes, soft_wrap=True)
     console.print(f"Wrote {plain(out)}", soft_wrap=True)

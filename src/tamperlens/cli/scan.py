@@ -25,6 +25,7 @@ def scan(
     csv: Annotated[Path | None, typer.Option(help="Also write a table for a spreadsheet to this file.")] = None,
     model: options.Model = "default",
     false_alarm_rate: options.FalseAlarmRate = None,
+    region: options.Region = None,
     workers: options.Workers = None,
     timeout: Annotated[
         float | None,
@@ -42,6 +43,7 @@ def scan(
     from tamperlens.batch.spreadsheet import SIGNATURE, spreadsheet
     from tamperlens.cli.scan_table import HEADER, describe, summary, tallied_as
     from tamperlens.cli.terminal import console, messages, plain, progress
+    from tamperlens.layout.areas import parse_region
     from tamperlens.outputs import check_output
 
     if timeout is not None and not timeout > 0:
@@ -49,7 +51,9 @@ def scan(
     if scheduler is not None and (workers or not scheduler.strip()):
         raise UsageError("--scheduler needs an address, and no --workers: the cluster decides how many there are.")
     started = time.monotonic()
-    settings = Settings.resolve(model, false_alarm_rate, trust_list, device, out is not None, timeout)
+    settings = Settings.resolve(
+        model, false_alarm_rate, trust_list, device, out is not None, timeout, parse_region(region)
+    )
     job = Scan(paths, settings, out, workers, scheduler)
     if csv:
         if out and os.path.realpath(csv) in (os.path.realpath(out / name) for name in (RESULTS, STORE)):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from tamperlens.detectors.copies.predict import with_exact_copies
 from tamperlens.detectors.easa.predict import cached_graph
 from tamperlens.detectors.fusion.predict import FusionPredictor
+from tamperlens.detectors.panels.predict import by_pictures
 from tamperlens.detectors.prediction import Prediction
 from tamperlens.detectors.whole_image import WholeImagePredictor
 from tamperlens.photo import Photo
@@ -27,5 +28,10 @@ class Model:
 
     def predict(self, photo: Photo) -> Prediction:
         photo = photo.turned_upright()
+        if pictures := self.card.inputs.get("pictures"):
+            return by_pictures(self._predict_picture, photo, pictures["tail"])
+        return self._predict_picture(photo)
+
+    def _predict_picture(self, photo: Photo) -> Prediction:
         found = self._predict(photo)
         return with_exact_copies(found, photo) if self.card.inputs.get("exact_copies") else found

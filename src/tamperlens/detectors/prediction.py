@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tamperlens.results import Finding
+
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
@@ -18,6 +20,9 @@ class Prediction:
     layers: dict[str, np.ndarray] = field(default_factory=dict)
     partner: np.ndarray | None = None
     """float32 (h, w, 2): the x and y, in pixels, of the verified match of each 8×8 cell; NaN where it has none."""
+    findings: tuple[Finding, ...] = ()
+    """Those that no score stands behind, such as a repeated panel."""
+    notes: tuple[str, ...] = ()
 
     @property
     def score(self) -> float:

@@ -16,6 +16,7 @@ from starlette.exceptions import HTTPException
 from tamperlens import __version__
 from tamperlens.analyzer import Analyzer
 from tamperlens.errors import TamperlensError, UsageError, named_memory_errors
+from tamperlens.layout.areas import parse_region
 from tamperlens.results import error_record
 from tamperlens.viewer.guard import Guard, Limits, refusal
 from tamperlens.viewer.models import Models
@@ -31,6 +32,7 @@ class UploadForm:
     model: Annotated[str | None, Form(description="A name that /api/health lists; by default the first.")] = None
     page: Annotated[int | None, Form(ge=1, description="For a multi-page file; by default the first.")] = None
     part: Annotated[int | None, Form(ge=1, description="For a PDF page that holds several photos.")] = None
+    region: Annotated[str | None, Form(description="X,Y,W,H: analyse only this area, in upright pixels.")] = None
 
 
 type Job = Callable[[Upload, Analyzer], dict[str, Any]]
@@ -100,7 +102,8 @@ def _run(job: Job, form: UploadForm, models: Models, seconds: float) -> dict[str
     try:
         with named_memory_errors():
             known |= models.load(name)
-            upload = Upload(form.file.file.read(), form.file.filename, form.page, form.part, models.trust_list)
+            region = parse_region(form.region)
+            upload = Upload(form.file.file.read(), form.file.filename, form.page, form.part, models.trust_list, region)
             return models.run(name, partial(job, upload), seconds)
     except UsageError as error:
         raise HTTPException(400, str(error)) from error

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tamperlens.analyzer import Analyzer
+from tamperlens.orientation import Box
 from tamperlens.photo import PhotoFile, load_photo
 from tamperlens.results import Analysis
 from tamperlens.viewer.report import render_report, render_view
@@ -17,6 +18,7 @@ class Upload:
     page: int | None
     part: int | None
     trust_list: Path | None
+    region: Box | None = None
 
     def record(self, analyzer: Analyzer) -> dict[str, Any]:
         return self._analyze(analyzer).to_dict()
@@ -30,4 +32,6 @@ class Upload:
         return {"html": render_view(self._analyze(analyzer), analyzer.model.card, self.trust_list)}
 
     def _analyze(self, analyzer: Analyzer) -> Analysis:
-        return analyzer.analyze(replace(load_photo(self.data, self.page, self.part), path=self.name))
+        return analyzer.analyze(
+            replace(load_photo(self.data, self.page, self.part), path=self.name), region=self.region
+        )

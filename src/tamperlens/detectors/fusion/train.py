@@ -190,6 +190,7 @@ class FusionTask(Task):
             "channels": self.channels,
             "tokens": settings.tokens,
             "exact_copies": True,
+            "pictures": {"tail": 1.5},
             "boldness": settings.boldness,
         }
 

@@ -1,5 +1,6 @@
 // The viewer: takes photos by drop, pick or paste, analyses them one at a time, and shows the chosen one.
 
+import { offerArea } from "tamperlens/area";
 import { upload } from "tamperlens/upload";
 import { activate, listenForShortcuts } from "tamperlens/view";
 
@@ -52,14 +53,14 @@ async function work() {
 }
 
 async function analyse(photo) {
-  const { file, page, part } = photo;
+  const { file, page, part, region } = photo;
   const model = find("#model").value;
   const { limitMb } = find("#picker").dataset;
   update(photo, { state: "working", label: "Sending", model });
   try {
     if (file.size > limitMb * 1e6) throw new Error(`The file is larger than this server’s limit of ${limitMb} MB.`);
     const onProgress = (label, share) => update(photo, { label, share });
-    const answer = await upload("api/view", { file, model, page, part }, onProgress);
+    const answer = await upload("api/view", { file, model, page, part, region }, onProgress);
     if (answer.places) return insert(answer.places.map((place) => create(file, place)), photo);
     const html = new Blob([answer.html]);
     const view = await parseView(html);
@@ -96,7 +97,9 @@ async function show(photo) {
   if (photo !== current || (isView && photo.state !== "done")) return; // overtaken while parsing
   find("main").replaceChildren(content);
   find("main").scrollTop = 0;
-  if (isView) activate(content);
+  if (!isView) return;
+  activate(content);
+  offerArea(content, photo.region, (region) => enqueue(Object.assign(photo, { region })));
 }
 
 function describe({ state, name, label, share, cause }) {
@@ -110,11 +113,11 @@ function describe({ state, name, label, share, cause }) {
 
 // The server keeps nothing, so a report is a second upload.
 async function saveReport({ target: button }) {
-  const { file, model, page, part, name } = current;
+  const { file, model, page, part, region, name } = current;
   const status = find("#save-dialog .cause");
   button.disabled = true;
   try {
-    const fields = { file, model, page, part, private: find("#private").checked };
+    const fields = { file, model, page, part, region, private: find("#private").checked };
     const { html } = await upload("api/report", fields, (label) => (status.textContent = `${label}…`));
     const href = URL.createObjectURL(new Blob([html], { type: "text/html" }));
     if (find("#save-dialog").open) {
