@@ -80,7 +80,7 @@ def check_output(path: Path, signature: bytes, inputs: Iterable[str | Path] = ()
                 raise UsageError(f"{path} is a folder or a device: give the name of a file.")
             if any(Path(other).exists() and path.samefile(other) for other in inputs):
                 raise UsageError(f"{path} is an input, and will not be overwritten: choose another name.")
-            if path.stat().st_size and not re.search(signature, _both_ends(path)):
+            if path.stat().st_size and not has_signature(path, signature):
                 raise UsageError(
                     f"{path} is not an earlier output of this kind, and will not be overwritten: "
                     "choose another name, or delete it."
@@ -91,8 +91,8 @@ def check_output(path: Path, signature: bytes, inputs: Iterable[str | Path] = ()
         raise UsageError(f"{path} cannot be written: {error.strerror or error}.") from error
 
 
-def _both_ends(path: Path) -> bytes:
+def has_signature(path: Path, signature: bytes) -> bool:
     with path.open("rb") as file:
         start = file.read(_SIGNATURE_BYTES)
         file.seek(max(len(start), path.stat().st_size - _SIGNATURE_BYTES))
-        return start + file.read()
+        return bool(re.search(signature, start + file.read()))

@@ -16,6 +16,7 @@ type Record = dict[str, Any]
 
 RESULTS = "results.jsonl"
 HISTORY = "history"
+REUSE = "reuse"
 PICTURE_FOLDERS = ("masks", "overlays")
 _PICTURE_NAME = re.compile(r".*-[0-9a-f]{16}(-p\d+)?(-\d+)?\.(png|jpg)")
 

@@ -1,17 +1,16 @@
 """The SQLite database of a results folder. `results.jsonl` and the history's rows are copies of what it holds.
 
-A finished row is never deleted: a newer one moves it to the history, and it keeps its `id`. A row counts as done only
-while its pictures are there too, so a run may die between any two writes.
+Only `erase` deletes a finished row: a newer one moves it to the history, and it keeps its `id`. A row counts as done
+only while its pictures are there too, so a run may die between any two writes.
 """
 
 import json
-import re
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -25,6 +24,8 @@ from tamperlens.archive.folder import (
     picture_paths,
     read_results,
 )
+from tamperlens.archive.reuse.pair import KIND
+from tamperlens.archive.sql import from_column, to_column
 from tamperlens.errors import TamperlensError, UsageError
 from tamperlens.outputs import cannot_write, clear_drafts, replacing, writing
 from tamperlens.results import with_every_key
@@ -132,6 +133,14 @@ class Store:
         """The rows of `results.jsonl` that have this path, or were made from the file at this location."""
         return self._current("path = ? OR location = ?", path, location)
 
+    def every_row(self, path: str | None = None, location: str | None = None) -> list[StoredRow]:
+        """As `current`, with those of the history."""
+        return self._select("path = ? OR location = ?", path, location)
+
+    def rows(self) -> list[StoredRow]:
+        """All those of `results.jsonl`, in its order."""
+        return sorted(self._current("1"))
+
     def record(self, row: StoredRow) -> Record:
         return with_every_key(json.loads(self._line(row)))
 
@@ -145,7 +154,7 @@ class Store:
         old = [row for row in old if row.position == position or row.position not in positions]
         if not origin.finished and any(row.origin.finished for row in old):
             return
-        same = [row for row in old if row.position == position and self._line(row) == line]
+        same = [row for row in old if row.position == position and without_reuse(self.record(row)) == record]
         # The drafts are written first, so that a full disk displaces nothing, and take their names after the commit.
         with ExitStack() as drafts, self._database:
             for name, picture in zip(picture_paths(record), pictures, strict=False):
@@ -155,8 +164,15 @@ class Store:
             if same:
                 return self.set_origins([(same[0], origin)])
             self._insert(line, record, origin)
-        with (self.folder / RESULTS).open("ab") as lines:
-            lines.write(f"{line}\n".encode())
+        self._append(line)
+
+    def amend(self, record: Record) -> None:
+        """Give a stored row its `reuse` findings. It stays the same result, so nothing goes to the history."""
+        for row in self._current(_SAME_PHOTO, record["path"], record["page"], record["part"]):
+            if self.record(row) != record:
+                with self._database:
+                    self._sql("UPDATE results SET line = ? WHERE id = ?", line := json.dumps(record), row.id)
+                self._append(line)
 
     def set_origins(self, origins: Iterable[tuple[StoredRow, Origin]]) -> None:
         with self._database:
@@ -170,13 +186,37 @@ class Store:
                 if row.origin.location and Path(row.origin.location).is_dir():
                     self._retire(row)
 
-    def export(self) -> None:
+    def erase(self, paths: Collection[str]) -> None:
+        """Delete the rows with these paths for good, with their pictures and the findings that name them."""
+        emptied = set()
+        with self._database:
+            for row in (row for path in paths for row in self.every_row(path)):
+                ((history,),) = self._sql("DELETE FROM results WHERE id = ? RETURNING history", row.id).fetchall()
+                for picture in row.pictures:
+                    (self._home(history) / picture).unlink(missing_ok=True)
+                emptied.add(history)
+            for row_id, line in self._sql("SELECT id, line FROM results WHERE instr(line, ?)", f'"{KIND}"').fetchall():
+                record = json.loads(line)
+                kept = [one for one in record.get("findings", ()) if (one["other"] or {}).get("path") not in paths]
+                if kept != record.get("findings", []):
+                    self._sql(
+                        "UPDATE results SET line = ? WHERE id = ?", json.dumps(record | {"findings": kept}), row_id
+                    )
+            self.export(emptied)  # before the commit, or a kill would leave rows that the next scan takes back in
+        self._sql("VACUUM")  # free pages keep what earlier writes left there
+
+    def export(self, emptied: Iterable[int] = ()) -> None:
         """Bring the history's rows and `results.jsonl` up to date. A history folder that was deleted stays so."""
-        for (number,) in self._sql("SELECT history FROM results UNION SELECT 0 ORDER BY 1 DESC").fetchall():
+        numbers = {number for (number,) in self._sql("SELECT DISTINCT history FROM results")}
+        for number in sorted({0, *numbers, *emptied}, reverse=True):
             clear_drafts(home := self._home(number))
             if home.is_dir() and not self._is_exported(number):
                 with replacing(home / RESULTS) as draft, draft.open("wb") as lines:
                     lines.writelines(self._lines(number))
+
+    def _append(self, line: str) -> None:
+        with (self.folder / RESULTS).open("ab") as lines:
+            lines.write(f"{line}\n".encode())
 
     def _import_rows(self, is_new: bool) -> None:
         """Take in the rows that only `results.jsonl` holds: those of release 0.1.0, or of a store that was lost.
@@ -189,7 +229,8 @@ class Store:
                 if not record or not (is_new or record["status"] == "ok"):
                     continue
                 path, line = record["path"], text.rstrip().decode()
-                if is_new or not self._sql("SELECT 1 FROM results WHERE path = ? AND line = ?", path, line).fetchone():
+                known = self._sql("SELECT line FROM results WHERE path = ? AND page IS ?", path, record["page"])
+                if is_new or without_reuse(record) not in (without_reuse(json.loads(old)) for (old,) in known):
                     for row in self._current(_SAME_PHOTO, path, record["page"], record.get("part")):
                         self._retire(row, with_pictures=False)  # those of that name are the later row's
                     origin = origins.get((path, record.get("sha256")), Origin())
@@ -222,9 +263,12 @@ class Store:
         self._sql("UPDATE results SET history = ? WHERE id = ?", number, row.id)
 
     def _current(self, condition: str, *values: object) -> list[StoredRow]:
+        return self._select(f"NOT history AND ({condition})", *values)
+
+    def _select(self, condition: str, *values: object) -> list[StoredRow]:
         rows, columns = [], f"id, path, page, part, sha256, status, {_ORIGIN}"
-        for found in self._sql(f"SELECT {columns} FROM results WHERE NOT history AND ({condition})", *values):
-            row_id, path, page, part, sha256, status, *origin = map(_from_column, found)
+        for found in self._sql(f"SELECT {columns} FROM results WHERE {condition}", *values):
+            row_id, path, page, part, sha256, status, *origin = map(from_column, found)
             rows.append(StoredRow(row_id, path, (page, part), sha256, status, Origin(*origin)))
         return rows
 
@@ -244,17 +288,12 @@ class Store:
         return False
 
     def _sql(self, query: str, *values: object) -> sqlite3.Cursor:
-        return self._database.execute(query, list(map(_to_column, values)))
+        return self._database.execute(query, list(map(to_column, values)))
 
 
-def _to_column(value: object) -> object:
-    """A file's name need not be valid text, which SQLite then takes only as a blob."""
-    broken = isinstance(value, str) and re.search("[\ud800-\udfff]", value)
-    return str(value).encode(errors="surrogatepass") if broken else value
-
-
-def _from_column(value: Any) -> Any:
-    return value.decode(errors="surrogatepass") if isinstance(value, bytes) else value
+def without_reuse(record: Record) -> Record:
+    """A row as its analysis gave it, before it was compared with other photos."""
+    return record | {"findings": [one for one in record.get("findings", ()) if one["kind"] != KIND]}
 
 
 def _read_journal(file: Path) -> dict[tuple[str, str | None], Origin]:

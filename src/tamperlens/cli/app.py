@@ -12,7 +12,7 @@ from tamperlens.errors import TamperlensError, UsageError, named_memory_errors
 
 # Each is a module of this package, with a function of the same name. They stand in the order that --help lists them.
 _VERBS = (
-    *("scan", "demo", "report", "serve"),
+    *("scan", "demo", "report", "serve", "erase"),
     *("synthesize", "train", "export", "calibrate"),
     *("evaluate", "compare", "split", "plot_features"),
 )

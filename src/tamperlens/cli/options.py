@@ -18,4 +18,8 @@ Region = Annotated[
 ]
 Workers = Annotated[int | None, typer.Option(min=1, help="Processes to use.", show_default="all cores")]
 TrustList = Annotated[Path | None, typer.Option(help="A PEM file of the C2PA signers to trust.")]
+Archive = Annotated[
+    Path | None,
+    typer.Option(help="Also look for each photo in this folder, which `scan --out` wrote. It is not changed."),
+]
 Device = Annotated[str, typer.Option(help="cpu, or cuda where ONNX Runtime's CUDA provider is installed.")]

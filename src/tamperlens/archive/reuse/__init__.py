@@ -1,0 +1,1 @@
+"""Finds a picture, or a part of one, among those seen before. Nothing here depends on a model."""

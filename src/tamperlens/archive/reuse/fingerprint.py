@@ -1,0 +1,161 @@
+"""What is kept of a photo to know it again: small copies and SIFT features, of the whole and of each panel."""
+
+import hashlib
+import io
+import json
+import zlib
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from tamperlens.archive.reuse import vocabulary
+from tamperlens.archive.reuse.alignment import bounds
+from tamperlens.archive.reuse.grain import sample_grain
+from tamperlens.archive.reuse.logos import is_logo
+from tamperlens.layout.pictures import find_pictures
+from tamperlens.orientation import Box
+from tamperlens.photo import Photo
+
+VERSION = 1
+"""Changes with anything that makes stored features unlike new ones, the vocabulary included."""
+
+_COPY_PIXELS = 360_000
+_COPY_BYTES = 50_000
+_LAYOUT_PIXELS = 700_000  # at least, and up to four times as many
+_SIFT_PIXELS = 72_000  # OpenCV doubles each side
+_FEATURES = 560
+_GRID = 5
+_STORED = 400  # of those features
+_MOST_PANELS = 40
+
+FEATURE = np.dtype([("word", "<u2"), ("signature", "u1", 8), ("frame", "<u4")])
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A whole photo, or one of the pictures inside it."""
+
+    box: Box
+    """In the photo's upright pixels."""
+    copy: bytes
+    """A JPEG file."""
+    frames: np.ndarray
+    """float32 (n, 4): each feature's x, y, size and angle in radians, with the view's longer side as 1."""
+    descriptors: np.ndarray
+    """uint8 (n, 128). Any first few are spread over the view."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fingerprint:
+    size: tuple[int, int]
+    """The photo's width and height."""
+    digest: str | None
+    """Equal for equal pixels. None where the photo itself was not seen."""
+    grain: bytes
+    views: tuple[View, ...]
+    """The whole photo, then its panels. A logo or a blank sheet has none, and matches nothing."""
+
+    def standing_for(self, size: tuple[int, int]) -> Fingerprint:
+        """That of a photo of this size, given that of a picture drawn from it."""
+        scale = np.diag([*np.divide(size, self.size), 1])
+        return Fingerprint(size, None, b"", tuple(replace(v, box=bounds(scale, v.box, size[::-1])) for v in self.views))
+
+    def to_bytes(self) -> bytes:
+        np.save(
+            file := io.BytesIO(),
+            json.dumps([self.size, self.digest, self.grain.hex(), [view.box for view in self.views]]),
+        )
+        for view in self.views:
+            for array in (np.frombuffer(view.copy, np.uint8), view.frames, view.descriptors):
+                np.save(file, array)
+        return file.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Fingerprint:
+        size, digest, grain, boxes = json.loads(np.load(file := io.BytesIO(data)).item())
+        views = (View(tuple(box), np.load(file).tobytes(), np.load(file), np.load(file)) for box in boxes)
+        return cls(tuple(size), digest, bytes.fromhex(grain), tuple(views))
+
+
+def fingerprint(photo: Photo) -> Fingerprint:
+    pixels, size = np.ascontiguousarray(photo.pixels), (photo.width, photo.height)
+    factor = max(1, min(int((size[0] * size[1] / _LAYOUT_PIXELS) ** 0.5), *size))
+    reduced = cv2.resize(pixels, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
+    small = _small(reduced)
+    if is_logo(small):
+        return Fingerprint(size, "", b"", ())
+    views = [_view(small, (0, 0, *size)), *(describe(pixels, box) for box in _panels(reduced, factor, size))]
+    digest = f"{hashlib.sha256(views[0].copy).hexdigest()[:32]}{zlib.crc32(pixels.data):08x}"
+    return Fingerprint(size, digest, sample_grain(pixels), tuple(views))
+
+
+def stored_features(view: View) -> bytes:
+    x, y, size, angle = view.frames[:_STORED].T
+    features = np.empty(len(x), FEATURE)
+    features["word"], features["signature"] = vocabulary.encode(view.descriptors[:_STORED])
+    steps = [x * 512, y * 512, -12 * np.log2(size), angle * 64 / np.pi % 128]
+    features["frame"] = [1 << 23, 1 << 14, 1 << 7, 1] @ np.clip(steps, 0, [[511], [511], [127], [127]]).astype(int)
+    return features.tobytes()
+
+
+def describe(pixels: np.ndarray, box: Box) -> View:
+    x, y, width, height = box
+    return _view(_small(pixels[y : y + height, x : x + width]), box)
+
+
+def _panels(reduced: np.ndarray, factor: int, size: tuple[int, int]) -> list[Box]:
+    """The largest few, in their order."""
+    boxes = [
+        bounds(np.diag([factor, factor, 1]), box, size[::-1]) for box in find_pictures(reduced) if min(box[2:]) >= 32
+    ]
+    largest = sorted(boxes, key=lambda box: -box[2] * box[3])[:_MOST_PANELS]
+    return [box for box in boxes if box in largest]
+
+
+def _view(small: np.ndarray, box: Box) -> View:
+    return View(box, _encode(small), *_features(small))
+
+
+def _small(pixels: np.ndarray) -> np.ndarray:
+    return _resized(pixels, min(_COPY_PIXELS, pixels.size // 3))
+
+
+def decode(copy: bytes) -> np.ndarray:
+    """uint8 (h, w, 3) RGB."""
+    return np.asarray(Image.open(io.BytesIO(copy), formats=["JPEG"]).convert("RGB"))
+
+
+def _resized(pixels: np.ndarray, area: int) -> np.ndarray:
+    height, width = pixels.shape[:2]
+    scale = min((area / (width * height)) ** 0.5, 4000 / max(width, height))
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+
+
+def _encode(pixels: np.ndarray) -> bytes:
+    for quality in (80, 62, 48):
+        Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=quality, optimize=True)
+        if file.tell() <= _COPY_BYTES:
+            return file.getvalue()
+    return _encode(_resized(pixels, int(pixels.size / 3 * 0.85 * _COPY_BYTES / file.tell())))
+
+
+def _features(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    grey = cv2.normalize(
+        _resized(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), _SIFT_PIXELS), None, 0, 255, cv2.NORM_MINMAX
+    )
+    sift = cv2.SIFT_create(_FEATURES, 3, 0.004, 12, 1.6, cv2.CV_8U, enable_precise_upscale=True)
+    points, descriptors = sift.detectAndCompute(grey, None)
+    if not points:
+        return np.zeros((0, 4), np.float32), np.zeros((0, 128), np.uint8)
+    found = np.array([(*point.pt, point.size, point.angle, point.response) for point in points], np.float32)
+    found[:, :2] += 0.5
+    # Each cell of a grid gives its strongest feature in turn, so that a quiet part of the photo can be found too.
+    cells = (found[:, :2] * _GRID // grey.shape[::-1]) @ [1, _GRID]
+    by_cell = np.lexsort((*found[:, :4].T, -found[:, 4], cells))
+    turns = np.arange(len(cells)) - np.searchsorted(cells[by_cell], cells[by_cell])
+    order = by_cell[np.argsort(turns, kind="stable")][:_FEATURES]
+    frames = np.column_stack([found[:, :3] / max(grey.shape), np.radians(found[:, 3])])
+    return frames[order], descriptors[order]

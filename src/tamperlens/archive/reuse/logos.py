@@ -1,0 +1,23 @@
+"""Tells logos, icons and blank sheets, which many files share in all innocence, from photos and pages."""
+
+import cv2
+import numpy as np
+
+_LEAST_PIXELS = 80 * 80
+_MOST_MARKS = 60
+
+
+def is_logo(pixels: np.ndarray) -> bool:
+    """A few shapes or words on flat colour. `pixels` is uint8 RGB, a third of a megapixel at most."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    if grey.size < _LEAST_PIXELS or min(grey.shape) < 24:
+        return True
+    spread = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    edges = (spread > 0.25 * int(spread.max())).view(np.uint8)
+    open_ground = cv2.dilate(edges, np.ones((9, 9), np.uint8)) == 0
+    levels = np.sort(np.bincount(grey[open_ground & (spread <= 2)], minlength=256))
+    if levels[-6:].sum() < 0.8 * open_ground.sum():
+        return False
+    darker = cv2.adaptiveThreshold(grey, 1, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY_INV, 15, 8)
+    areas = cv2.connectedComponentsWithStats(darker)[2][1:, cv2.CC_STAT_AREA]
+    return bool(np.count_nonzero(areas > 5) < _MOST_MARKS)

@@ -1,0 +1,105 @@
+"""Decides whether two pictures that look alike are one picture, or hold one.
+
+A copy follows its source exactly. A second shot bends away from it by a fraction of a pixel or more. Print and screens
+repeat themselves exactly in all innocence, so ink is held to a stricter test than a photo.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from tamperlens.archive.reuse.alignment import Alignment, align
+from tamperlens.archive.reuse.comparison import Comparison, compare, inkiness
+from tamperlens.archive.reuse.differences import Difference, find_differences
+from tamperlens.orientation import Box
+
+_LEAST_STILL = 10
+_MOST_SHIFTED = 0.15
+_MOST_ERROR = 0.2
+_MOST_INK_ERROR = 0.1
+_INK = 0.4
+_LEAST_PART = 0.03
+_MOST_DIFFERENCES = 5
+
+
+@dataclass(frozen=True)
+class Match:
+    """Boxes are on the alignment's grid."""
+
+    aligned: Alignment
+    box: Box
+    is_part: bool
+    """Whether the two go on beyond the box, and are unrelated there."""
+    differences: tuple[Box, ...] = ()
+
+
+def verify(new: np.ndarray, earlier: np.ndarray, guess: np.ndarray, points: np.ndarray, on_paper: bool) -> Match | None:
+    """Of two uint8 RGB pictures, with `guess` and `points` as for `align`.
+
+    `on_paper` says that both show the grain of a camera or a scanner, so that neither was made from a template.
+    """
+    aligned = align(*(cv2.cvtColor(one, cv2.COLOR_RGB2GRAY) for one in (new, earlier)), guess, points)
+    if not aligned or len(aligned.still) < _LEAST_STILL or aligned.shifted > _MOST_SHIFTED:
+        return None
+    if aligned.error > _MOST_ERROR or not _is_an_editors(aligned):
+        return None
+    found = compare(aligned)
+    same, different = np.count_nonzero(found.same), np.count_nonzero(found.different)
+    if same < 1000:
+        return None
+    is_ink = inkiness(aligned.first, found.same) > _INK
+    if is_ink and aligned.error > _MOST_INK_ERROR:
+        return None
+    shares = [
+        aligned.inside.sum() * abs(np.linalg.det(matrix)) / (picture.size / 3)
+        for matrix, picture in ((aligned.to_first, new), (aligned.to_second, earlier))
+    ]
+    # Of ink, a strip or a corner in common may be a letterhead, or the end of one screenshot and the start of another.
+    if same > 1.2 * different and (max(shares) > 0.4 if is_ink else max(shares) > 0.1):
+        differences = find_differences(aligned, found, new, earlier, is_ink)
+        if _is_one_page(differences, found, on_paper) if is_ink else len(differences) <= 12:
+            boxes = tuple(one.box for one in differences[:_MOST_DIFFERENCES])
+            return Match(aligned, cv2.boundingRect(aligned.inside.view(np.uint8)), False, boxes)
+        return None
+    return _part(aligned, found, is_ink, min(shares) / aligned.inside.sum())
+
+
+def _is_an_editors(aligned: Alignment) -> bool:
+    """An editor scales, turns and mirrors, and may stretch along a side. A change of viewpoint shears."""
+    linear = aligned.to_second[:2, :2]
+    most, least = np.linalg.svd(linear, compute_uv=False)
+    upright = np.sort(np.abs(linear).ravel())[1] < 0.003 * least
+    return bool(most < 1.01 * least or (upright and most < 2 * least and aligned.error < _MOST_INK_ERROR))
+
+
+def _is_one_page(differences: list[Difference], found: Comparison, on_paper: bool) -> bool:
+    """Two pages from one template differ in many places. An edit or a caption differs in few."""
+    rewritten = sum(one.area for one in differences if one.rewritten)
+    if on_paper:
+        return len(differences) <= 8 and rewritten < 0.08 * found.same.sum()
+    return len(differences) <= 2 and rewritten < 0.02 * found.same.sum()
+
+
+def _part(aligned: Alignment, found: Comparison, is_ink: bool, pixel_share: float) -> Match | None:
+    """The largest area that agrees throughout. `pixel_share` is a grid pixel's share of the larger picture."""
+    solid = cv2.morphologyEx(found.same.view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    solid = cv2.morphologyEx(solid, cv2.MORPH_CLOSE, np.ones((21, 21), np.uint8)) & ~found.different
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(solid)
+    if count < 2:
+        return None
+    largest = 1 + stats[1:, cv2.CC_STAT_AREA].argmax()
+    hull = cv2.convexHull(cv2.findNonZero((labels == largest).view(np.uint8)))
+    within = cv2.fillConvexPoly(np.zeros_like(solid), hull, 1).view(bool)
+    same, (x, y, width, height) = found.same & within, cv2.boundingRect(hull)
+    if within.sum() < max(2500, _LEAST_PART / pixel_share) or min(width, height) < 24:
+        return None
+    if (found.different & within).sum() > 0.15 * same.sum() or np.median(found.likeness[same]) < 0.9:
+        return None
+    if is_ink or inkiness(aligned.first, same) > _INK:
+        # Ink counts only as a large piece of a page that lies in a photo.
+        around = found.different & ~within
+        is_lifted = inkiness(aligned.first, around) < 0.3 and inkiness(aligned.second, around) > _INK
+        if not is_lifted or within.sum() * pixel_share < 0.06 or max(width, height) > 4 * min(width, height):
+            return None
+    return Match(aligned, (x, y, width, height), True)
