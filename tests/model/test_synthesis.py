@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from onnx import TensorProto, helper, numpy_helper, save
 from PIL import Image
 from skimage import data
 
@@ -24,6 +25,27 @@ from tamperlens.photo import load_photo
 
 HOST, DONOR = Scene(data.coffee()[:200, 150:450].copy(), []), Scene(data.chelsea()[:200, :300].copy(), [])
 kinds, seeds = st.sampled_from(list(EDITS)), st.integers(0, 10_000)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def painter(tmp_path_factory):
+    """One that mixes the noise that it is given into the hint."""
+    cache, weight = tmp_path_factory.mktemp("cache"), np.eye(3, 6, dtype=np.float32) + np.float32([0, 0, 0, 0, 0.1, 0])
+    ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, None)] for name in ("canvas", "picture")]
+    node = helper.make_node("Conv", ["canvas", "weight"], ["picture"])
+    graph = helper.make_graph([node], "painter", *ends, [numpy_helper.from_array(weight[..., None, None], "weight")])
+    (cache / "painters").mkdir()
+    save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9), cache / "painters/a.onnx")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TAMPERLENS_CACHE", str(cache))
+        yield
+
+
+def test_learned_fill_without_a_painter_is_refused_before_anything_is_written(photos, tmp_path, monkeypatch):
+    monkeypatch.setenv("TAMPERLENS_CACHE", str(tmp_path))
+    with pytest.raises(TamperlensError, match="needs a painter"):
+        list(synthesize(photos, {}, tmp_path / "out", 2, mix={"inpaint": 1}))
+    assert not (tmp_path / "out").exists()
 
 
 @pytest.fixture

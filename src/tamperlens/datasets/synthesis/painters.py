@@ -1,18 +1,20 @@
 """Learned fill. A painter is a small generative network that turns a blurred hint into sharp, invented detail.
 
-`recipes/painter.py` trains the shipped ones. They are poor artists, but leave what any generator leaves: detail that
-no lens drew, without the photo's grain and JPEG history.
+`recipes/painter.py` trains one. It need not be a good artist to leave what any generator leaves: detail that no lens
+drew, without the photo's grain and JPEG history.
 """
 
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from tamperlens.datasets.synthesis.history import to_uint8
-from tamperlens.runtime.card import SHIPPED
+from tamperlens.errors import UsageError
 from tamperlens.runtime.session import open_session
+from tamperlens.runtime.user_cache import user_cache
 from tamperlens.traces.cells import pad_to
 
 if TYPE_CHECKING:
@@ -39,7 +41,7 @@ def paint(
     level = np.full(hole.shape, np.log(coarseness) / np.log(NO_HINT))
     canvas = np.where(hole[..., None], rough, known) / 127.5 - 1
     layers = pad_to(np.dstack([canvas, hole, rng.standard_normal(hole.shape), level]).astype(np.float32), STRIDE)
-    painter = _painters()[rng.integers(len(_painters()))]
+    painter = _session((graphs := painter_graphs())[rng.integers(len(graphs))])
     drawn = painter.run(None, {"canvas": layers.transpose(2, 0, 1)[None].copy()})[0][0].transpose(1, 2, 0)
     painted = pixels.copy()
     drawn = to_uint8(127.5 * (drawn[: hole.shape[0], : hole.shape[1]] + 1))
@@ -53,6 +55,12 @@ def _shrunk(layer: np.ndarray, factor: float) -> np.ndarray:
     )
 
 
+def painter_graphs() -> list[Path]:
+    if not (graphs := sorted((folder := user_cache() / "painters").glob("*.onnx"))):
+        raise UsageError(f"Learned fill needs a painter in {folder}: train one with recipes/painter.py.")
+    return graphs
+
+
 @cache
-def _painters() -> list[InferenceSession]:
-    return [open_session(graph, 1) for graph in sorted((SHIPPED / "painters").glob("*.onnx"))]
+def _session(graph: Path) -> InferenceSession:
+    return open_session(graph, 1)

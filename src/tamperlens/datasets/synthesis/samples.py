@@ -11,6 +11,7 @@ from tamperlens.datasets.synthesis.edits import EDITS
 from tamperlens.datasets.synthesis.history import develop, publish, working_shape
 from tamperlens.datasets.synthesis.lettering import sign
 from tamperlens.datasets.synthesis.pages import draw_receipt, draw_screen
+from tamperlens.datasets.synthesis.painters import painter_graphs
 from tamperlens.datasets.synthesis.sources import Library, Scene, cut
 from tamperlens.datasets.synthesis.specimens import draw_blot, draw_cells
 from tamperlens.errors import UsageError
@@ -22,12 +23,12 @@ KINDS = {
     "copy-move": 8,
     "blended-copy": 8,
     "stamp": 2,
-    "removal": 2,
-    "patch-fill": 2,
-    "inpaint": 8,
-    "repaint": 9,
-    "regenerate": 1.5,
-    "redraw": 2.5,
+    "removal": 4,
+    "patch-fill": 4,
+    "inpaint": 0,
+    "repaint": 0,
+    "regenerate": 5,
+    "redraw": 8,
     "retouch": 2,
     "recolour": 1,
     "brush": 2.5,
@@ -64,6 +65,8 @@ def shares_of(mix: Mapping[str, float] | None) -> dict[str, float]:
     parts = dict.fromkeys(KINDS, 0.0) | dict(mix or KINDS)
     if len(parts) > len(KINDS) or min(parts.values()) < 0 or not 0 < sum(parts.values()) < np.inf:
         raise UsageError(f"A mix gives positive parts to any of: {', '.join(KINDS)}.")
+    if parts["inpaint"] or parts["repaint"]:
+        painter_graphs()  # so that a run without one is refused before it writes
     return {kind: part / sum(parts.values()) for kind, part in parts.items()}
 
 
