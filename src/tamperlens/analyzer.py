@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from tamperlens.archive.reuse.search import Archive
 from tamperlens.decision import decide, explain, region_finding, why_unjudgeable
 from tamperlens.detectors.model import Model
 from tamperlens.detectors.panels.placing import placed_region
@@ -18,6 +19,7 @@ from tamperlens.photo import Photo, Source, load_photo
 from tamperlens.provenance import load_trust_list, read_provenance
 from tamperlens.regions import find_regions
 from tamperlens.results import Analysis, Region, Verdict
+from tamperlens.runtime.blas import one_blas_thread
 from tamperlens.runtime.calibration import chosen_rate, scope_notes, thresholds
 
 
@@ -28,7 +30,7 @@ class Analyzer:
     authentic photos that may be called tampered: by default 0.02, or the rate that the model was calibrated for if its
     sample is too small for that. `trust_list` is a PEM file of the Content Credentials signers to trust. `threads`
     defaults to all cores, and `device` is `cpu` or `cuda`. With `include_private`, findings quote the text that a PDF
-    hides or held earlier.
+    hides or held earlier. `archive` is a folder that `scan --out` wrote, to look for each photo in; it is not changed.
     """
 
     def __init__(
@@ -40,7 +42,9 @@ class Analyzer:
         threads: int | None = None,
         device: str = "cpu",
         include_private: bool = False,
+        archive: str | os.PathLike[str] | None = None,
     ) -> None:
+        self._archive = Archive(archive) if archive else None
         self._include_private = include_private
         self.model = Model(model, threads or cores(), device)
         self.false_alarm_rate = chosen_rate(self.model.card, false_alarm_rate)
@@ -82,7 +86,9 @@ class Analyzer:
             layers=found.layers,
             provenance=read_provenance(photo.uncovered, self._trust_anchors),
         )
-        return with_pdf_findings(analysis, self._include_private)
+        analysis = with_pdf_findings(analysis, self._include_private)
+        with one_blas_thread():
+            return self._archive.check(analysis) if self._archive else analysis
 
 
 def _no_opinion(photo: Photo) -> Prediction:

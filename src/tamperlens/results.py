@@ -4,7 +4,7 @@ import io
 import json
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
-from typing import Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 import numpy as np
 from PIL import Image
@@ -12,6 +12,9 @@ from PIL import Image
 from tamperlens.orientation import Box
 from tamperlens.overlay import overlay
 from tamperlens.photo import Photo
+
+if TYPE_CHECKING:
+    from tamperlens.archive.reuse.pair import Pair
 
 SCHEMA = 1
 
@@ -143,6 +146,8 @@ class Analysis:
     """float32 maps, 0..1 on a fixed scale, coarser than the photo but covering it: `jpeg_history`, `clone` and
     `noise` from the default model, `edges` from EASA. A trace that does not apply is left out."""
     provenance: Provenance = field(repr=False)
+    pairs: tuple[Pair, ...] = field(default=(), repr=False)
+    """The matches behind the `reuse` findings, each with the archive's copy of the earlier picture."""
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON form that the CLI and the HTTP API also give."""

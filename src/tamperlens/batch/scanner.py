@@ -12,6 +12,7 @@ import numpy as np
 
 from tamperlens.analyzer import Analyzer
 from tamperlens.archive.folder import Record
+from tamperlens.archive.reuse.fingerprint import Fingerprint, fingerprint
 from tamperlens.archive.store import Position
 from tamperlens.batch.inputs import InputFile
 from tamperlens.batch.settings import Settings
@@ -30,6 +31,7 @@ class Row:
     record: Record
     pictures: tuple[bytes, ...] = ()
     """The encoded mask and overlay, where they were asked for."""
+    fingerprint: Fingerprint | None = None
     finished: bool = True
     """False if another try might go better, as after a crash."""
     positions: Sequence[Position] = ((None, None),)
@@ -120,9 +122,9 @@ class Scanner:
         return self._file.places()
 
     @_contained()
-    def analyze(self, place: Place) -> tuple[Record, tuple[bytes, ...]]:
+    def analyze(self, place: Place) -> tuple[Record, tuple[bytes, ...], Fingerprint]:
         analysis = self._analyzer.analyze(self._file.load(place), region=self._region)
-        return analysis.to_dict(), _draw(analysis) if self._pictures else ()
+        return analysis.to_dict(), _draw(analysis) if self._pictures else (), fingerprint(analysis.photo)
 
 
 def quiet_scanner(settings: Settings, threads: int) -> Scanner:

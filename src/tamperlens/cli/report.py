@@ -22,8 +22,13 @@ def report(
     part: Annotated[int | None, typer.Option(min=1, help="Which photo on a PDF page.")] = None,
     region: options.Region = None,
     include_private: Annotated[
-        bool, typer.Option("--include-private", help="Show the GPS position, serial numbers and what a PDF hides.")
+        bool,
+        typer.Option(
+            "--include-private",
+            help="Show the GPS position, serial numbers, what a PDF hides, and the archive's pictures and paths.",
+        ),
     ] = False,
+    archive: options.Archive = None,
     device: options.Device = "cpu",
 ) -> None:
     """Write one offline HTML page for a photo, or a triage gallery for a scan."""
@@ -37,10 +42,12 @@ def report(
 
     if path.is_dir() and region is not None:
         raise UsageError("--region needs a photo: a gallery shows what its scan analysed.")
+    if path.is_dir() and archive:
+        raise UsageError("A gallery shows the rows as they are: give --archive to `scan`.")
     if path.is_dir():
         from tamperlens.viewer.gallery import render_gallery
 
-        save_page(render_gallery(path, out), out)
+        save_page(render_gallery(path, out, include_private), out)
     else:
         from tamperlens.analyzer import Analyzer
         from tamperlens.layout.areas import parse_region
@@ -48,7 +55,7 @@ def report(
         from tamperlens.viewer.report import render_report
         from tamperlens.viewer.wording import answer
 
-        analyzer = Analyzer(model, false_alarm_rate, trust_list=trust_list, device=device)
+        analyzer = Analyzer(model, false_alarm_rate, trust_list=trust_list, device=device, archive=archive)
         analysis = analyzer.analyze(load_photo(path, page, part), region=parse_region(region))
         save_page(render_report(analysis, analyzer.model.card, trust_list, include_private), out)
         console.print(f"{answer(analysis.verdict, len(analysis.findings)).headline}.", *analysis.notes, soft_wrap=True)

@@ -18,6 +18,7 @@ def serve(
         typer.Option(metavar="NAME", help="A model's name or folder, to offer first; may be repeated."),
     ] = None,
     false_alarm_rate: options.FalseAlarmRate = None,
+    archive: options.Archive = None,
     trust_list: options.TrustList = None,
     max_upload_mb: Annotated[float, typer.Option(min=0.01, help="Larger uploads get 413.")] = 100,
     max_upload_seconds: Annotated[float, typer.Option(min=1, help="Slower uploads get 408.")] = 120,
@@ -33,7 +34,7 @@ def serve(
     from tamperlens.viewer.server import create_app
 
     with listen(host, port, token) as listener:
-        models = Models(model or ["default"], false_alarm_rate, trust_list, device)
+        models = Models(model or ["default"], false_alarm_rate, trust_list, device, archive)
         app = create_app(models, Limits(max_upload_mb, max_queue, upload_seconds=max_upload_seconds), token)
         console.print(f"Open {address(listener)} in a browser. Ctrl-C stops the server.", soft_wrap=True)
         uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

@@ -13,22 +13,30 @@ from tamperlens.photo import load_photo
 from tamperlens.results import Verdict
 from tamperlens.viewer import wording
 from tamperlens.viewer.pages import render, showable
+from tamperlens.viewer.pairs import stored_pairs, withhold_paths
 from tamperlens.viewer.pictures import PREVIEW_SIDE, as_jpeg
 
 EMBEDDED = 120
 """So many of the top pictures are in the page itself, which is then of use away from the folder."""
 
 
-def render_gallery(folder: Path, page: Path) -> str:
-    """The page that will be saved at `page`; its links to the overlays are relative to that."""
+def render_gallery(folder: Path, page: Path, include_private: bool = False) -> str:
+    """The page that will be saved at `page`; its links to the overlays are relative to that.
+
+    Only with `include_private` does it name files of another archive.
+    """
     if not (folder / RESULTS).is_file():
         raise TamperlensError(f"{folder} holds no {RESULTS}: give a photo, or a folder that `scan --out` wrote.")
     records = sorted(read_results(folder), key=_urgency)
+    if not include_private:
+        withhold_paths(records)
     link = _link(folder, page)
     rows = [_row(record, link) for record in records]
     for record, row in zip(records[:EMBEDDED], rows, strict=False):
         with suppress(TamperlensError):  # an error row has no overlay, and a user may have deleted one
             row["preview"] = as_jpeg(load_photo(folder / picture_paths(record)[1]).pixels, PREVIEW_SIDE, quality=70)
+    for number, pairs in stored_pairs(folder, records, EMBEDDED).items():
+        rows[number]["pairs"] = pairs
     labels = {verdict.value: answer.label for verdict, answer in reversed(wording.ANSWERS.items())}
     labels |= {"findings": "Findings to check", "no_evidence": labels.pop("no_evidence"), "error": "Not analysed"}
     return render(

@@ -20,14 +20,21 @@ class Models:
     """
 
     def __init__(
-        self, given: Sequence[str], false_alarm_rate: float | None, trust_list: Path | None = None, device: str = "cpu"
+        self,
+        given: Sequence[str],
+        false_alarm_rate: float | None,
+        trust_list: Path | None = None,
+        device: str = "cpu",
+        archive: Path | None = None,
     ) -> None:
         self.trust_list = trust_list
         self._sources: dict[str, str] = {}
         for source in dict.fromkeys([*given, *shipped_models()]):
             name = Path(source).absolute().name
             self._sources.setdefault(source if name in self._sources else name, source)
-        load = partial(Analyzer, false_alarm_rate=false_alarm_rate, trust_list=trust_list, device=device)
+        load = partial(
+            Analyzer, false_alarm_rate=false_alarm_rate, trust_list=trust_list, device=device, archive=archive
+        )
         self.worker = Worker(partial(_load_once, load, given), cores())
         self.worker.start()
 

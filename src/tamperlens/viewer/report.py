@@ -18,6 +18,7 @@ from tamperlens.viewer import pictures
 from tamperlens.viewer.layers import build_layers
 from tamperlens.viewer.marks import build_marks, orientation_matrix
 from tamperlens.viewer.pages import render, showable
+from tamperlens.viewer.pairs import render_pairs, without_archive
 from tamperlens.viewer.wording import ANSWERS, answer, photo_name, tone
 
 
@@ -27,8 +28,9 @@ def render_view(analysis: Analysis, card: Card, trust_list: Path | None = None) 
 
 
 def render_report(analysis: Analysis, card: Card, trust_list: Path | None = None, include_private: bool = False) -> str:
-    """A self-contained page. Only with `include_private` does it hold a GPS position, serial numbers and what a PDF
-    hides."""
+    """A self-contained page. Only with `include_private` does it hold a GPS position, serial numbers, what a PDF
+    hides, and an archive's pictures and paths."""
+    analysis = analysis if include_private else without_archive(analysis)
     return render("report.html", **_context(analysis, card, trust_list, include_private, include_private))
 
 
@@ -69,6 +71,7 @@ def _context(
         "layers": build_layers(analysis, card.inputs.get("traces", []), judged),
         "outline": outline,
         "marks": marks,
+        "pairs": render_pairs(analysis.pairs, photo.pixels),
         "changes": {(one.kind, one.box): _change(one, show_hidden) for one in photo.changes if one.pictures},
         "private": private if include_private else {},
         "withheld": bool(private) and not include_private,

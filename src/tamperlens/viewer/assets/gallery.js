@@ -1,5 +1,7 @@
 // The gallery of a scan. Only one page of cards is ever in the document, however many rows there are.
 
+import { listenForSwipes } from "tamperlens/pairs";
+
 const PAGE = 60;
 const find = (selector) => document.querySelector(selector);
 const count = (number) => number.toLocaleString("en");
@@ -63,6 +65,7 @@ function open(index) {
   const dialog = find("#detail");
   fill(dialog, record, [record.overlay, record.preview]);
   dialog.querySelector(".reason").textContent = record.reason;
+  dialog.querySelector(".pairs").innerHTML = record.pairs ?? ""; // escaped by its template
   const cell = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
   const rows = [["File", record.name], ...record.findings, ...record.facts];
   dialog.querySelector("dl").replaceChildren(...rows.flatMap(([label, value]) => [cell("dt", label), cell("dd", value)]));
@@ -74,5 +77,8 @@ find("#previous").addEventListener("click", () => turnTo(page - 1));
 find("#next").addEventListener("click", () => turnTo(page + 1));
 find("#page").addEventListener("change", ({ target }) => turnTo(Math.floor(target.value) - 1));
 find("#detail").addEventListener("click", ({ target }) => open(opened + Number(target.dataset.step)));
-find("#detail").addEventListener("keydown", ({ key }) => open(opened + { ArrowLeft: -1, ArrowRight: 1 }[key]));
+find("#detail").addEventListener("keydown", ({ key, target }) => {
+  if (target.type !== "range") open(opened + { ArrowLeft: -1, ArrowRight: 1 }[key]);
+});
+listenForSwipes();
 filter();

@@ -1,6 +1,7 @@
 // The viewer: takes photos by drop, pick or paste, analyses them one at a time, and shows the chosen one.
 
 import { offerArea } from "tamperlens/area";
+import { listenForSwipes } from "tamperlens/pairs";
 import { upload } from "tamperlens/upload";
 import { activate, listenForShortcuts } from "tamperlens/view";
 
@@ -158,4 +159,5 @@ find("#save").addEventListener("click", () => {
 });
 find("#confirm-save").addEventListener("click", saveReport);
 listenForShortcuts();
+listenForSwipes();
 find("main").append(clone("#welcome"));
