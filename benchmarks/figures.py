@@ -1,11 +1,11 @@
 """Measures pictures inside pictures, through `Analyzer.analyze` at default settings.
 
-    python benchmarks/figures.py screenshots DATASET... [--split val] [--count 100]
-    python benchmarks/figures.py figures PHOTOS [--count 70]
+    python benchmarks/figures.py screenshots DATASET... [--split val] [--count 70]
+    python benchmarks/figures.py repeats|clean PHOTOS [--count 70]
     python benchmarks/figures.py plain PHOTOS...
 
 `screenshots` puts images of data sets with an `index.csv` into phone screens, and compares each with the same
-resized pixels alone. `figures` lays PHOTOS out as labelled panels, `count` times with a repeat and as often without.
+resized pixels alone. `repeats` and `clean` lay PHOTOS out as labelled panels, with and without a repeated one.
 One file in three is a JPEG of quality 75 to 95, and the others are PNG. `plain` counts the files in which pictures
 are found, and times the search.
 """
@@ -58,22 +58,29 @@ def screenshots(options, analyzer):
             yield f"of those, caught in the screenshot, as {'JPEG' if quality else 'PNG'}", kept
 
 
-def figures(options, analyzer):
+def analysed_figures(options, analyzer, changes):
     photos = [Image.fromarray(load_photo(path).pixels) for folder in options.folders for path in find_photos(folder)]
-    for number in range(2 * options.count):
-        rng, change = np.random.default_rng(number), CHANGES[number // 2 % len(CHANGES)] if number % 2 else None
+    for number in range(options.count):
+        rng, change = np.random.default_rng([number, len(changes)]), changes[number % len(changes)]
         sheet, panels, pair = figure(photos, rng, change)
         found = analyzer.analyze(encoded(sheet, quality_of(number, rng)))
         copies = [finding for finding in found.findings if finding.kind == "copy"]
-        if pair:
-            named = set(pair) in [{panel_at(copy.box, panels), panel_at(copy.other.box, panels)} for copy in copies]
-            yield "repeat found", named
-            yield f"repeat found: {change}", named
-            yield "figure with a repeat called tampered", found.verdict == "tampered"
-        else:
-            yield "clean figure called tampered", found.verdict == "tampered"
-            yield "clean figure with a copy finding", bool(copies)
-            yield "clean figure with any finding", bool(found.findings)
+        pairs = [{panel_at(copy.box, panels), panel_at(copy.other.box, panels)} for copy in copies]
+        yield change, found, pair, pairs
+
+
+def repeats(options, analyzer):
+    for change, found, pair, pairs in analysed_figures(options, analyzer, CHANGES):
+        yield "repeat found", set(pair) in pairs
+        yield f"repeat found: {change}", set(pair) in pairs
+        yield "called tampered", found.verdict == "tampered"
+
+
+def clean(options, analyzer):
+    for _, found, _, pairs in analysed_figures(options, analyzer, [None]):
+        yield "called tampered", found.verdict == "tampered"
+        yield "called inconclusive", found.verdict == "inconclusive"
+        yield "with a copy between panels", any(len(pair) == 2 for pair in pairs)
 
 
 def plain(options, _):
@@ -93,7 +100,7 @@ def plain(options, _):
 
 
 def main():
-    parts = {part.__name__: part for part in (screenshots, figures, plain)}
+    parts = {part.__name__: part for part in (screenshots, repeats, clean, plain)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("folders", type=Path, nargs="+")

@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw
 
 from tamperlens.datasets.synthesis.pages import draw_receipt
 from tamperlens.layout.areas import cut_out
+from tamperlens.layout.corners import fill_corners
 from tamperlens.layout.pictures import find_pictures
 from tamperlens.layout.rectangles import window
 from tamperlens.orientation import upright
@@ -41,6 +42,15 @@ def test_a_photo_is_found_in_a_bubble_of_a_chat(photos):
 def test_a_frame_is_left_out(photos, lay_out):
     framed = np.pad(photos[0][3:-3, 3:-3], ((3, 3), (3, 3), (0, 0)))
     assert find_pictures(lay_out([framed])[0]) == [(23, 43, 234, 174)]
+
+
+@given(st.integers(0, 30))
+def test_rounded_corners_are_filled_and_nothing_else_changes(photos, radius):
+    ImageDraw.Draw(shape := Image.new("1", (240, 180))).rounded_rectangle((0, 0, 239, 179), radius, 1)
+    pixels = np.where(np.asarray(shape)[..., None], photos[0], np.uint8(255))
+    fill_corners(pixels)
+    assert (pixels.min(2) < 250).all()
+    assert np.array_equal(pixels[40:-40], photos[0][40:-40])
 
 
 @pytest.mark.parametrize("frame", [0, 6])

@@ -6,10 +6,10 @@ Only a ground separates pictures. A rectangle pasted into a photo, or photos tha
 import cv2
 import numpy as np
 
-from tamperlens.layout.rectangles import area_of, find_pieces, window, without_frame
+from tamperlens.layout.rectangles import Piece, area_of, find_pieces, window, without_frame
 from tamperlens.orientation import Box
 
-MOST_PICTURES = 150
+MOST_PICTURES = 100
 _DEEPEST = 4  # such as a photo, in a frame, on a card, on a page
 _TOLERANCES = (1, 10)  # in grey levels: for a ground as it was drawn, and for one with a JPEG's ringing
 _FRAME_TOLERANCE = 20
@@ -80,23 +80,24 @@ def _on_ground(grey: np.ndarray, ground: int, tolerance: int, depth: int) -> lis
     pieces = find_pieces(grey, ground, tolerance)
     if not any(piece.is_rectangle for piece in pieces):
         return []
-    boxes: list[Box] = []
+    toned: list[Piece] = []
     blanks: list[Box] = []
-    lone = sum(piece.area > 0.2 * pieces[0].area for piece in pieces) == 1
-    straight = total = 0.0
-    for (x, y, width, height), area, is_rectangle, straightness in pieces:
-        part = grey[window((x, y, width, height))]
-        is_new = part.size < grey.size and not any(_holds(box, x + width // 2, y + height // 2) for box in boxes)
-        if is_new and not _has_tone(part):
-            blanks += [(x, y, width, height)] * is_rectangle
-        elif is_new:
-            inner = _inside(part, depth - 1)
-            boxes += [(x + box[0], y + box[1], *box[2:]) for box in inner or [(0, 0, width, height)]]
-            straight += area * (1 if inner or (is_rectangle and lone) else straightness)
-            total += area
+    for piece in pieces:
+        if area_of(piece.box) < grey.size and not any(_holds(outer.box, piece.box) for outer in toned):
+            if _has_tone(grey[window(piece.box)]):
+                toned.append(piece)
+            elif piece.is_rectangle:
+                blanks.append(piece.box)
+    if not toned or _has_tone(grey, [piece.box for piece in toned]):
+        return []  # tone that is left over shows a photo with something framed in it
+    is_lone = sum(piece.area > 0.2 * toned[0].area for piece in toned) == 1
+    boxes, straight = [], 0.0
+    for (x, y, width, height), area, is_rectangle, straightness in toned:
+        inner = _inside(grey[window((x, y, width, height))], depth - 1)
+        boxes += [(x + box[0], y + box[1], *box[2:]) for box in inner or [(0, 0, width, height)]]
+        straight += area * (1 if inner or (is_rectangle and is_lone) else straightness)
     boxes += [blank for blank in blanks if any(np.allclose(blank[2:], box[2:], 0.05) for box in boxes)]
-    # Tone that is left over shows a photo with something framed in it.
-    return boxes if straight > _LEAST_STRAIGHT * total and not _has_tone(grey, boxes) else []
+    return boxes if straight > _LEAST_STRAIGHT * sum(piece.area for piece in toned) else []
 
 
 def _has_tone(grey: np.ndarray, without: list[Box] | None = None) -> bool:
@@ -121,5 +122,6 @@ def _is_print(grey: np.ndarray) -> bool:
     return bool(counts[(np.abs(levels - paper) > 12) & (np.abs(levels - ink) > 12)].sum() < 0.15 * grey.size)
 
 
-def _holds(box: Box, x: int, y: int) -> bool:
-    return 0 <= x - box[0] < box[2] and 0 <= y - box[1] < box[3]
+def _holds(outer: Box, box: Box) -> bool:
+    """Whether the middle of `box` lies in `outer`."""
+    return all(0 <= box[axis] + box[axis + 2] // 2 - outer[axis] < outer[axis + 2] for axis in (0, 1))

@@ -10,6 +10,7 @@ from tamperlens.detectors.panels.placing import UNJUDGED, placed
 from tamperlens.detectors.panels.repeats import find_insets, find_repeats
 from tamperlens.detectors.prediction import Prediction
 from tamperlens.layout.areas import cut_out
+from tamperlens.layout.corners import fill_corners
 from tamperlens.layout.labels import find_labels, in_corners
 from tamperlens.layout.pictures import find_pictures
 from tamperlens.layout.rectangles import area_of, window
@@ -29,8 +30,9 @@ def by_pictures(predict: Callable[[Photo], Prediction], photo: Photo, tail: floa
     boxes = find_pictures(photo.stored)
     if not boxes:
         return predict(photo)
-    labels = np.zeros(photo.stored.shape[:2], np.uint8)
+    photo, labels = replace(photo, stored=photo.stored.copy()), np.zeros(photo.stored.shape[:2], np.uint8)
     for box in boxes:
+        fill_corners(photo.stored[window(box)])
         labels[window(box)] = find_labels(photo.stored[window(box)])
     repeats = find_repeats(photo.stored, boxes, labels)
     insets = [finding for box in boxes for finding in find_insets(photo.stored, box, labels)]
