@@ -23,6 +23,7 @@ def scan(
     ] = None,
     jsonl: Annotated[bool, typer.Option("--jsonl", help="Print JSON lines rather than a table.")] = False,
     csv: Annotated[Path | None, typer.Option(help="Also write a table for a spreadsheet to this file.")] = None,
+    archive: options.Archive = None,
     model: options.Model = "default",
     false_alarm_rate: options.FalseAlarmRate = None,
     region: options.Region = None,
@@ -54,7 +55,7 @@ def scan(
     settings = Settings.resolve(
         model, false_alarm_rate, trust_list, device, out is not None, timeout, parse_region(region)
     )
-    job = Scan(paths, settings, out, workers, scheduler)
+    job = Scan(paths, settings, out, workers, scheduler, archive)
     if csv:
         if out and os.path.realpath(csv) in (os.path.realpath(out / name) for name in (RESULTS, STORE)):
             raise UsageError(f"--csv would overwrite {csv}, which this scan writes: choose another name.")
