@@ -8,6 +8,7 @@ import numpy as np
 _LEAST_POINTS = 6
 _PATCH = 15
 _TRACKED = 240
+_FIRM = 4.0  # grey levels a pixel
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Alignment:
     """The share of points that look the same only a little way off, as when the camera has moved."""
     error: float
     """How far, in pixels, the two bend away from each other."""
+    sharpness: float
+    """0..1. Blur adds to the error of a true copy, in proportion."""
 
 
 def align(first: np.ndarray, second: np.ndarray, guess: np.ndarray, points: np.ndarray) -> Alignment | None:
@@ -73,11 +76,12 @@ def align(first: np.ndarray, second: np.ndarray, guess: np.ndarray, points: np.n
     # Compression moves faint points at random. A lens, a bent page or a step aside moves neighbours together.
     firmness = np.minimum(_firmness(one, points), _firmness(other, moved))
     firm = found & (firmness >= 0.5 * np.percentile(firmness[found], 60))
-    offsets, places = (moved - points)[firm], points[firm]
+    offsets, places = (moved + 0.5 - apply(fix, points + 0.5))[firm], points[firm]
     neighbours = np.argsort(np.linalg.norm(places[:, None] - places, axis=2), kind="stable")[:, :5]
     error = float(np.percentile(np.linalg.norm(np.median(offsets[neighbours], axis=1), axis=1), 70))
+    sharpness = min(1, float(np.median(firmness[firm])) / _FIRM)
     still = points[(here > 0.8) & ~shifted]
-    return Alignment(one, other, inside, to_first, to_second, still, float(shifted[firm].mean()), error)
+    return Alignment(one, other, inside, to_first, to_second, still, float(shifted[firm].mean()), error, sharpness)
 
 
 def resample(

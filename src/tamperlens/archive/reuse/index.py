@@ -12,9 +12,9 @@ from tamperlens.archive.reuse import vocabulary
 from tamperlens.archive.reuse.fingerprint import FEATURE, View
 from tamperlens.outputs import replacing
 
-_PROBES = 3
+_PROBES = 4
 _NEAREST = 6
-_MOST_BITS = 17
+_MOST_BITS = 19
 _SHORTLIST = 24
 _LEAST_VOTES = 3
 _SEGMENTS = (32768, 8192, 2048, 512)

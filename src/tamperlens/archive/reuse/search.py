@@ -17,6 +17,7 @@ from tamperlens.archive.reuse.differences import colours
 from tamperlens.archive.reuse.fingerprint import Fingerprint, View, decode, fingerprint
 from tamperlens.archive.reuse.grain import has_grain, is_second_exposure
 from tamperlens.archive.reuse.identity import at, holds, locate, other_versions, own_entry
+from tamperlens.archive.reuse.logos import is_ornament
 from tamperlens.archive.reuse.pair import Pair
 from tamperlens.archive.reuse.verification import verify
 from tamperlens.orientation import Box
@@ -29,6 +30,7 @@ _LEAST_WEIGHT = 0.7
 _TRIES = 3
 """A view's search ends after so many candidates have failed."""
 _WHOLE = 0.9
+_SMALL = 300_000  # pixels
 
 
 class Archive:
@@ -52,6 +54,8 @@ class Archive:
 def find_pairs(catalogue: Catalogue, photo: Identity, new: Fingerprint, found: Sequence[Pair] = ()) -> list[Pair]:
     """Outside the areas already `found`. A photo that the catalogue holds is compared only with those before it."""
     if not new.views or any(pair.whole and not pair.differences for pair in found):
+        return []
+    if (photo.page or photo.part) and new.size[0] * new.size[1] < _SMALL and is_ornament(decode(new.views[0].copy)):
         return []
     own, without = own_entry(catalogue, photo), other_versions(catalogue, photo)
     for entry in catalogue.entries("digest", new.digest, most=len(without) + 1):

@@ -42,14 +42,14 @@ def verify(new: np.ndarray, earlier: np.ndarray, guess: np.ndarray, points: np.n
     aligned = align(*(cv2.cvtColor(one, cv2.COLOR_RGB2GRAY) for one in (new, earlier)), guess, points)
     if not aligned or len(aligned.still) < _LEAST_STILL or aligned.shifted > _MOST_SHIFTED:
         return None
-    if aligned.error > _MOST_ERROR or not _is_an_editors(aligned):
+    if aligned.error * aligned.sharpness > _MOST_ERROR or not _is_an_editors(aligned):
         return None
     found = compare(aligned)
     same, different = np.count_nonzero(found.same), np.count_nonzero(found.different)
     if same < 1000:
         return None
     is_ink = inkiness(aligned.first, found.same) > _INK
-    if is_ink and aligned.error > _MOST_INK_ERROR:
+    if is_ink and aligned.error * aligned.sharpness > _MOST_INK_ERROR:
         return None
     shares = [
         aligned.inside.sum() * abs(np.linalg.det(matrix)) / (picture.size / 3)
@@ -83,6 +83,8 @@ def _is_one_page(differences: list[Difference], found: Comparison, on_paper: boo
 
 def _part(aligned: Alignment, found: Comparison, is_ink: bool, pixel_share: float) -> Match | None:
     """The largest area that agrees throughout. `pixel_share` is a grid pixel's share of the larger picture."""
+    if aligned.error > (_MOST_INK_ERROR if is_ink else 1.5 * _MOST_ERROR):
+        return None
     solid = cv2.morphologyEx(found.same.view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
     solid = cv2.morphologyEx(solid, cv2.MORPH_CLOSE, np.ones((21, 21), np.uint8)) & ~found.different
     count, labels, stats, _ = cv2.connectedComponentsWithStats(solid)
@@ -97,9 +99,9 @@ def _part(aligned: Alignment, found: Comparison, is_ink: bool, pixel_share: floa
     if (found.different & within).sum() > 0.15 * same.sum() or np.median(found.likeness[same]) < 0.9:
         return None
     if is_ink or inkiness(aligned.first, same) > _INK:
-        # Ink counts only as a large piece of a page that lies in a photo.
+        # Ink counts only as a piece of a page that lies in a photo.
         around = found.different & ~within
-        is_lifted = inkiness(aligned.first, around) < 0.3 and inkiness(aligned.second, around) > _INK
-        if not is_lifted or within.sum() * pixel_share < 0.06 or max(width, height) > 4 * min(width, height):
+        is_lifted = inkiness(aligned.first, around) < 0.35 and inkiness(aligned.second, around) > _INK
+        if not is_lifted or max(width, height) > 6 * min(width, height):
             return None
     return Match(aligned, (x, y, width, height), True)
