@@ -124,6 +124,14 @@ def test_a_second_shot_is_no_reuse(scene):
     assert not pairs_with(*from_a_tripod, quality=None)
 
 
+def test_an_advertisement_in_two_documents_is_no_reuse():
+    advertisement = described(page()[:400, :700])
+    with closing(Catalogue()) as catalogue:
+        catalogue.add(Identity("ticket.pdf", 1, 2, "ticket"), advertisement, None)
+        assert not find_pairs(catalogue, Identity("another.pdf", 1, 2, "another"), advertisement)
+        assert find_pairs(catalogue, UPLOAD, advertisement)
+
+
 def test_an_unrelated_photo_a_logo_and_a_blank_match_nothing(catalogue, scene):
     assert not find_pairs(catalogue, UPLOAD, described(scene(9)))
     logo = page()[10:90, 20:460]

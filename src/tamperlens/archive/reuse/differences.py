@@ -17,6 +17,7 @@ class Difference(NamedTuple):
     box: Box
     rewritten: bool
     """Whether other marks stand on the same ground, as opposed to something laid over the picture."""
+    at_border: bool
 
 
 def find_differences(
@@ -32,6 +33,7 @@ def find_differences(
     first, second = (grey.astype(np.float32) for grey in (aligned.first, aligned.second))
     gain = first[found.same].std() / second[found.same].std()
     change = first - first[found.same].mean() - gain * (second - second[found.same].mean())
+    border = cv2.erode(found.inside.view(np.uint8), np.ones((5, 5), np.uint8), borderValue=0) == 0
     differences = []
     for label in range(1, count):
         left, top, width, height = stats[label, :4].tolist()
@@ -40,7 +42,7 @@ def find_differences(
         if (area := int(own.sum())) >= (16 if is_ink else 40):
             x, y, width, height = cv2.boundingRect(own.view(np.uint8))
             box = left + x - 2, top + y - 2, width + 4, height + 4
-            differences.append(Difference(area, box, _is_rewritten(change[window][own])))
+            differences.append(Difference(area, box, _is_rewritten(change[window][own]), (own & border[window]).any()))
     return sorted(differences, reverse=True)
 
 

@@ -55,6 +55,9 @@ def verify(new: np.ndarray, earlier: np.ndarray, guess: np.ndarray, points: np.n
         aligned.inside.sum() * abs(np.linalg.det(matrix)) / (picture.size / 3)
         for matrix, picture in ((aligned.to_first, new), (aligned.to_second, earlier))
     ]
+    # Two fields of one slide overlap too, so blur excuses nothing unless one picture holds the other.
+    if max(shares) < 0.8 and aligned.error > 1.5 * _MOST_ERROR:
+        return None
     # Of ink, a strip or a corner in common may be a letterhead, or the end of one screenshot and the start of another.
     if same > 1.2 * different and (max(shares) > 0.4 if is_ink else max(shares) > 0.1):
         differences = find_differences(aligned, found, new, earlier, is_ink)
@@ -76,9 +79,10 @@ def _is_an_editors(aligned: Alignment) -> bool:
 def _is_one_page(differences: list[Difference], found: Comparison, on_paper: bool) -> bool:
     """Two pages from one template differ in many places. An edit or a caption differs in few."""
     rewritten = sum(one.area for one in differences if one.rewritten)
+    places = sum(one.rewritten or not one.at_border for one in differences)  # a frame or a banner is no field
     if on_paper:
-        return len(differences) <= 8 and rewritten < 0.08 * found.same.sum()
-    return len(differences) <= 2 and rewritten < 0.02 * found.same.sum()
+        return places <= 8 and rewritten < 0.08 * found.same.sum()
+    return places <= 2 and rewritten < 0.02 * found.same.sum()
 
 
 def _part(aligned: Alignment, found: Comparison, is_ink: bool, pixel_share: float) -> Match | None:
