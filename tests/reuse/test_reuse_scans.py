@@ -12,6 +12,7 @@ from tamperlens.archive.folder import read_results
 from tamperlens.archive.reuse.catalogue import Catalogue
 from tamperlens.archive.store import Store
 from tamperlens.batch import local, run
+from tamperlens.batch.reuse import Reuse
 from tamperlens.cli.app import main
 
 
@@ -118,6 +119,15 @@ def test_a_folder_without_fingerprints_is_filled_in_from_its_files_or_its_overla
         Path("claims/a.jpg").unlink()
     (row,) = scan("claims/b.jpg", "--out", "out")
     assert row["findings"][0]["other"]["box"] == pytest.approx([61, 40, 340, 260], abs=2)
+
+
+def test_the_rows_of_a_folder_without_fingerprints_get_their_findings_with_no_new_analysis(scan, monkeypatch):
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(Reuse, "settle", lambda self, record, location: record)
+        assert not sources(scan("claims", "--out", "out"))
+    shutil.rmtree("out/reuse")
+    monkeypatch.delattr(run, "scan_in_workers")
+    assert sources(scan("claims", "--out", "out")) == REUSED == sources(read_results("out"))
 
 
 def test_an_archive_is_searched_and_not_changed(scan, command, toy_model):

@@ -1,6 +1,6 @@
 """Works out which of a scan's files a results folder already answers for."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,9 +20,7 @@ class Plan(NamedTuple):
         return bool(self.kept) and len(self.kept) == self.kept[0].origin.photos
 
 
-def plan(
-    store: Store, files: Sequence[InputFile], settings: str, has_fingerprint: Callable[[StoredRow], bool]
-) -> list[Plan]:
+def plan(store: Store, files: Sequence[InputFile], settings: str) -> list[Plan]:
     """`settings` is the key of this scan's."""
     cwd = str(Path.cwd())
     files = [_keep_apart(store, file, cwd) for file in files]
@@ -33,7 +31,7 @@ def plan(
         # A file keeps its rows when it is given under another spelling, such as ./photos for photos.
         rows = store.current(file.path) or [row for row in store.current(None, file.location) if row.path not in given]
         kept = [row for row in rows if row.origin.settings == settings and row.origin.finished]
-        kept = [row for row in kept if store.has_pictures(row) and has_fingerprint(row)]
+        kept = list(filter(store.has_pictures, kept))
         if any(row.origin.stamp != origin.stamp for row in kept):  # perhaps only touched, copied or restored
             sha256 = _checksum(file.location)
             kept = [row for row in kept if row.origin.stamp == origin.stamp or (sha256 and row.sha256 == sha256)]

@@ -26,10 +26,6 @@ class Reuse:
         self._own, self._store, self._archive = own, store, archive
         self._known = own.known()
 
-    def knows(self, row: StoredRow) -> bool:
-        """Whether a row of an earlier run has all the fingerprint that it needs."""
-        return row.status != "ok" or (row.sha256, *row.position) in self._known
-
     def hold(self, record: Record, location: str, new: Fingerprint) -> None:
         self._own.hold(_identity(record, location), new)
 
@@ -39,7 +35,7 @@ class Reuse:
             return record
         photo = _identity(record, location)
         own = own_entry(self._own, photo)
-        if not (new := self._own.held(photo)):
+        if not (new := self._own.held(photo) or self._lacking(_row_of(self._store, photo))):
             if own and own.identity != photo:
                 self._own.relocate(own, photo)
             return record
@@ -58,16 +54,26 @@ class Reuse:
         """Take in the stored rows whose files are not among the `scanned` locations, if they are not in yet."""
         for photo in self._own.waiting():
             if photo.location not in scanned:
-                rows = [row for row in store.current(photo.path) if (*row.position, row.sha256) == photo[1:4]]
-                if rows:
-                    self.settle(store.record(rows[0]), str(photo.location))
+                if row := _row_of(store, photo):
+                    self.settle(store.record(row), str(photo.location))
                 elif new := self._own.held(photo):
                     self._own.add(photo, new, own_entry(self._own, photo))
         for row in store.rows():
-            if row.origin.location not in scanned and not self.knows(row):
-                with suppress(TamperlensError):  # neither its file nor its overlay is left
-                    new = _fingerprint_again(store, row)
-                    self._own.add(_identity(store.record(row), row.origin.location), new, None)
+            if row.origin.location not in scanned and (new := self._lacking(row)):
+                self._own.add(_identity(store.record(row), row.origin.location), new, None)
+
+    def _lacking(self, row: StoredRow | None) -> Fingerprint | None:
+        """For a row that an earlier release stored without a fingerprint: from its file, or else from its overlay."""
+        if not (self._store and row and row.status == "ok") or (row.sha256, *row.position) in self._known:
+            return None
+        record = self._store.record(row)
+        size, file = (record["width"], record["height"]), row.origin.location or row.path
+        with suppress(TamperlensError):
+            if holds(file, row.sha256) and (new := fingerprint(load_photo(file, *row.position))).size == size:
+                return new
+        with suppress(TamperlensError):
+            return fingerprint(load_photo(self._store.folder / row.pictures[1])).standing_for(size)
+        return None
 
 
 @contextmanager
@@ -80,11 +86,6 @@ def _identity(record: Record, location: str | None) -> Identity:
     return at(Identity(record["path"], record["page"], record["part"], record["sha256"]), location)
 
 
-def _fingerprint_again(store: Store, row: StoredRow) -> Fingerprint:
-    """From the row's file or, if that is gone or changed, from its overlay."""
-    record = store.record(row)
-    size, file = (record["width"], record["height"]), row.origin.location or row.path
-    with suppress(TamperlensError):
-        if holds(file, row.sha256) and (new := fingerprint(load_photo(file, *row.position))).size == size:
-            return new
-    return fingerprint(load_photo(store.folder / row.pictures[1])).standing_for(size)
+def _row_of(store: Store | None, photo: Identity) -> StoredRow | None:
+    rows = store.current(photo.path) if store else []
+    return next((row for row in rows if (*row.position, row.sha256) == photo[1:4]), None)

@@ -51,7 +51,7 @@ class Scan:
             store = stack.enter_context(open_store(self._out)) if self._out else None
             reuse = stack.enter_context(open_reuse(store, archive))
             files = self.inputs.files
-            plans = plan(store, files, self._key(), reuse.knows) if store else list(map(Plan, files))
+            plans = plan(store, files, self._key()) if store else list(map(Plan, files))
             if store:
                 reuse.catch_up(store, {file.location for file in files})
             todo = {one.file.location: one for one in plans if not one.complete}
