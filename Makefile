@@ -6,7 +6,7 @@ PIN := --python $(shell cat .python-version)
 WHEELS := --only-binary :all: --no-binary tamperlens
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python $(WHEELS) --constraints constraints.txt --editable
 
-.PHONY: demo test lint install upgrade
+.PHONY: demo test lint install install-cuda upgrade
 
 demo: .venv/.base
 	$(BIN)/tamperlens demo
@@ -22,8 +22,13 @@ lint: .venv/.dev
 
 # Puts the command on the PATH, in an environment of its own. For extras: make install EXTRAS=train,cluster
 install: $(UV)
-	$(UV) tool install --quiet $(PIN) --reinstall-package tamperlens --constraints constraints.txt '.[$(EXTRAS)]'
+	$(UV) tool install --quiet $(PIN) --reinstall-package tamperlens --constraints constraints.txt $(WITH) '.[$(EXTRAS)]'
 	@echo "Installed $$($(UV) tool dir --bin)/tamperlens"
+
+# The same for --device cuda. onnxruntime-gpu must take the place of onnxruntime, since both install the same files.
+install-cuda: $(UV)
+	echo onnxruntime > .uv/excludes.txt
+	UV_EXCLUDE=.uv/excludes.txt $(MAKE) install WITH="--with 'onnxruntime-gpu[cuda,cudnn]' --with onnx"
 
 # Moves every library to its latest release.
 upgrade: $(UV)

@@ -34,12 +34,18 @@ def open_session(graph: Path | bytes, threads: int, device: str = "cpu") -> Infe
     disable_telemetry()
     import onnxruntime
 
+    onnxruntime.disable_telemetry_events()  # the host program may have imported it before the setting was made
     if device not in _PROVIDERS:
         raise UsageError(f"Unknown device {device!r}: choose cpu or cuda.")
     provider = _PROVIDERS[device]
-    missing = UsageError(f"The {device} device is not available: it needs onnxruntime-gpu and a working CUDA GPU.")
+    missing = UsageError(f"The {device} device is not available: it needs `make install-cuda` and a working CUDA GPU.")
     if provider not in onnxruntime.get_available_providers():
         raise missing
+    if device == "cuda":
+        from tamperlens.runtime.float_graph import with_float_products
+
+        onnxruntime.preload_dlls()  # CUDA and cuDNN come as wheels, which the system's loader does not search
+        graph = with_float_products(graph)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
