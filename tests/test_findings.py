@@ -51,7 +51,7 @@ def test_a_row_with_any_finding_survives_json_and_never_reads_as_clean(found):
     assert json.loads(json.dumps(record)) == record
     lines = describe(record).plain.split("\n")
     assert "to check" in lines[0] and len(lines) == 1 + len(found)
-    assert "1 with findings to check" in summary(Counter(tallied_as(record)), 1, 0, 0, 1)
+    assert "1 with findings to check" in summary(Counter(tallied_as(record)), 1, 0, [], 1)
 
 
 def test_many_findings_of_one_kind_hide_no_other(tmp_path):

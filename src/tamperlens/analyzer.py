@@ -16,7 +16,7 @@ from tamperlens.layout.areas import picked_area
 from tamperlens.parallel import cores
 from tamperlens.pdf_findings import with_pdf_findings
 from tamperlens.photo import Photo, Source, load_photo
-from tamperlens.provenance import load_trust_list, read_provenance
+from tamperlens.provenance import examine, load_trust_list
 from tamperlens.regions import find_regions
 from tamperlens.results import Analysis, Region, Verdict
 from tamperlens.runtime.blas import one_blas_thread
@@ -71,6 +71,7 @@ class Analyzer:
             mask = np.zeros(found.heatmap.shape, bool)
         else:
             mask, regions = find_regions(found, self._thresholds[0])
+        provenance, declared = examine(photo, self._trust_anchors)
         analysis = Analysis(
             photo=photo,
             model=self.model.card.name,
@@ -82,9 +83,9 @@ class Analyzer:
             heatmap=found.heatmap,
             mask=mask,
             regions=regions,
-            findings=(*map(region_finding, regions), *(() if obstacle else found.findings)),
+            findings=(*map(region_finding, regions), *(() if obstacle else found.findings), *declared),
             layers=found.layers,
-            provenance=read_provenance(photo.uncovered, self._trust_anchors),
+            provenance=provenance,
         )
         analysis = with_pdf_findings(analysis, self._include_private)
         with one_blas_thread():

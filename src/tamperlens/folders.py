@@ -7,11 +7,15 @@ from pathlib import Path
 
 from tamperlens.errors import TamperlensError
 
+CONTAINER_SUFFIXES = frozenset(".zip .eml .docx .docm .xlsx .xlsm .pptx .pptm .ppsx .odt .ods .odp".split())  # noqa: SIM905
+PICTURE_SUFFIXES = frozenset(
+    ".jpg .jpeg .png .tif .tiff .webp .gif .bmp .heic .heif .avif .jxl .dng .pdf".split()  # noqa: SIM905
+)
 # Only what is known not to be a picture is skipped. Any other name is tried, since content decides the format.
-_OTHER_SUFFIXES = frozenset(
+_OTHER_SUFFIXES = CONTAINER_SUFFIXES | frozenset(
     """.txt .md .rtf .log .csv .tsv .json .jsonl .xml .yaml .yml .toml .ini .cfg .html .htm .css .js .py .sh .bat
-    .db .sqlite .lnk .url .exe .dll .lock .md5 .sha256 .xmp .aae .c2pa .pem .doc .docx .xls .xlsx .ppt .pptx .odt .ods
-    .eml .msg .zip .gz .tar .7z .rar .mov .mp4 .m4v .avi .mkv .webm .3gp .mp3 .m4a .wav""".split()  # noqa: SIM905
+    .db .sqlite .lnk .url .exe .dll .lock .md5 .sha256 .xmp .aae .c2pa .pem .doc .xls .ppt
+    .msg .gz .tar .7z .rar .mov .mp4 .m4v .avi .mkv .webm .3gp .mp3 .m4a .wav""".split()  # noqa: SIM905
 )
 _SYSTEM_NAMES = frozenset({"__macosx", "@eadir", "$recycle.bin", "system volume information", "icon\r"})
 
@@ -47,7 +51,12 @@ def walk(folder: str) -> Iterator[tuple[str, bool]]:
 def _hidden(entry: os.DirEntry[str]) -> bool:
     attributes = getattr(entry.stat(follow_symlinks=False), "st_file_attributes", 0) if os.name == "nt" else 0
     marked = bool(attributes & stat.FILE_ATTRIBUTE_HIDDEN)
-    return marked or entry.name.startswith(".") or entry.name.lower() in _SYSTEM_NAMES
+    return marked or is_hidden_name(entry.name)
+
+
+def is_hidden_name(name: str) -> bool:
+    """`~$` begins the lock file of an open office document."""
+    return name.startswith((".", "~$")) or name.lower() in _SYSTEM_NAMES
 
 
 def find_photos(folder: Path) -> list[Path]:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 SCHEMA = 1
 
 CredentialsState = Literal["valid", "untrusted", "invalid", "absent"]
+AiKind = Literal["generated", "edited"]
+AiPlace = Literal["c2pa", "xmp", "generator_settings", "aigc_label", "edit_record"]
 
 
 class Verdict(StrEnum):
@@ -73,8 +75,8 @@ class Manifest(TypedDict):
 
 
 class AiOrigin(TypedDict):
-    kind: Literal["generated", "edited"]
-    declared_in: Literal["c2pa", "xmp", "generator_settings"]
+    kind: AiKind
+    declared_in: AiPlace
 
 
 class Provenance(TypedDict):

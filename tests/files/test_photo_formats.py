@@ -10,7 +10,6 @@ from PIL import Image, ImageOps
 from scipy.fft import dctn
 
 from tamperlens import Analyzer, TamperlensError
-from tamperlens.orientation import upright
 from tamperlens.photo import PhotoFile, load_photo
 
 
@@ -69,10 +68,9 @@ def test_an_orientation_tag_only_turns_the_photo(pixels, encode, kind):
             assert np.array_equal(photo.pixels, ImageOps.exif_transpose(Image.open(io.BytesIO(data))))
 
 
-def test_an_orientation_tag_only_turns_the_heat_map(pixels, encode, toy_model):
-    analyzer = Analyzer(toy_model)
-    plain, turned = (analyzer.analyze(encode(pixels, "JPEG", tag)).heatmap for tag in (1, 6))
-    assert np.array_equal(upright(plain, 6), turned)
+def test_an_orientation_tag_gives_the_heat_map_of_the_turned_pixels(pixels, encode, toy_model):
+    analyzer, tagged = Analyzer(toy_model), encode(pixels, "JPEG", 6)
+    assert np.array_equal(analyzer.analyze(tagged).heatmap, analyzer.analyze(load_photo(tagged).pixels).heatmap)
     assert load_photo(encode(pixels, "JPEG", 77)).orientation == 1
     assert load_photo(Image.open(io.BytesIO(encode(pixels, "JPEG", 6)))).orientation == 6
 

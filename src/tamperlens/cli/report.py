@@ -34,11 +34,12 @@ def report(
     """Write one offline HTML page for a photo, or a triage gallery for a scan."""
     from tamperlens.cli.terminal import console, plain
     from tamperlens.outputs import check_output
+    from tamperlens.photo.containers import locate
     from tamperlens.viewer.pages import SIGNATURE, save_page
 
     place = (f"-p{page}" if page else "") + (f"-{part}" if part else "")
     out = out or (path / "gallery.html" if path.is_dir() else Path(f"{path.name}{place}.report.html"))
-    check_output(out, SIGNATURE, [path], (".html", ".htm"))
+    check_output(out, SIGNATURE, [Path(locate(str(path))[0])], (".html", ".htm"))
 
     if path.is_dir() and region is not None:
         raise UsageError("--region needs a photo: a gallery shows what its scan analysed.")

@@ -1,7 +1,7 @@
 """The table and the summary that `scan` prints for people. Rows print as they come, so columns are fixed."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rich.text import Text
@@ -56,11 +56,12 @@ def tallied_as(record: Mapping[str, Any]) -> list[str]:
     return [verdict, _LOOK] if verdict == "no_evidence" and record["findings"] else [verdict]
 
 
-def summary(tally: Mapping[str, int], files: int, resumed: int, skipped: int, seconds: float) -> str:
+def summary(tally: Mapping[str, int], files: int, resumed: int, skipped: Sequence[str], seconds: float) -> str:
     """`tally` counts what `tallied_as` gives."""
-    left_out = f" {skipped:,} skipped as hidden or not images." if skipped else ""
+    left_out = f" {len(skipped):,} skipped as hidden or not images." if skipped else ""
+    names = "".join(f"Skipped: {plain(path)}\n" for path in skipped)
     if not files:
-        return f"No photos found.{left_out}"
+        return f"{names}No photos found.{left_out}"
     verdicts = ", ".join(f"{tally.get(name, 0):,} {name}" for name in _STYLES if name != "error")
     verdicts += f" ({tally[_LOOK]:,} with findings to check)" if tally.get(_LOOK) else ""
     earlier = f", {resumed:,} already done" if resumed else ""
@@ -68,7 +69,7 @@ def summary(tally: Mapping[str, int], files: int, resumed: int, skipped: int, se
     errors = _count(tally.get("error", 0), "error")
     caution = "\nno_evidence means that no edit was found, not that a photo is authentic."
     line = f"{_count(files, 'file')}{earlier}, in {seconds:.1f} s{rate}: {verdicts}, {errors}.{left_out}"
-    return line + (caution if tally.get("no_evidence") else "")
+    return names + line + (caution if tally.get("no_evidence") else "")
 
 
 def _count(number: int, noun: str) -> str:

@@ -3,6 +3,8 @@
 import hashlib
 import os
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,13 +12,14 @@ import numpy as np
 from PIL import Image
 
 from tamperlens.errors import TamperlensError, named_memory_errors
-from tamperlens.photo import jpeg, plain, tiff
+from tamperlens.photo import containers, jpeg, jxl, plain, raw, tiff
 from tamperlens.photo.limits import MAX_BYTES, check_pixels, named_faults
 from tamperlens.photo.pixels import from_array, from_image, noted, orientation_of
-from tamperlens.photo.signatures import HEAD, identify
+from tamperlens.photo.signatures import HEAD, container_kind, identify
 from tamperlens.photo.types import Contents, Photo, Place
 
 Source = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
+_READERS = {"JPEG": jpeg.read, "TIFF": tiff.read, "JPEG XL": jxl.read, raw.KIND: raw.read}
 
 
 class Unreadable(TamperlensError):
@@ -24,14 +27,35 @@ class Unreadable(TamperlensError):
 
 
 class PhotoFile:
-    """An encoded file, read once. `places` lists its photos from the headers alone, and `load` decodes one."""
+    """An encoded file, read once. `places` lists its photos from the headers alone, and `load` decodes one.
 
-    def __init__(self, source: str | os.PathLike[str] | bytes) -> None:
+    A container's `member` may be named in the path, after a `!`. Without one, its first picture is taken.
+    """
+
+    def __init__(self, source: str | os.PathLike[str] | bytes, member: str | None = None) -> None:
         self.path = None if isinstance(source, bytes) else os.fspath(source)
-        self._data = source if isinstance(source, bytes) else _read(Path(source))
+        self._notes: tuple[str, ...] = ()
+        with _named_system_faults():
+            self._data = self._read(source if isinstance(source, bytes) else os.fspath(source), member)
         self._kind = identify(self._data)
         self._contents: Contents = {}
         self.sha256 = hashlib.sha256(self._data).hexdigest()
+
+    def _read(self, source: str | bytes, member: str | None) -> bytes:
+        if isinstance(source, str) and not member:
+            source, member = containers.locate(source)
+        if member:
+            data = containers.read_member(source, member)
+            if container_kind(data):
+                containers.pictures_in(data)  # names the cause, if it cannot be opened
+                raise TamperlensError(f"{member} has members itself: name one, after a “!”.")
+            return data
+        if not (container_kind(source) if isinstance(source, bytes) else containers.is_container(source)):
+            return source if isinstance(source, bytes) else _read(Path(source))
+        first, *rest = containers.pictures_in(source)
+        others = f", the first of {len(rest) + 1} that may be pictures," if rest else ""
+        self._notes = (f"The file’s member {first}{others} was analysed.",)
+        return self._read(source, first)
 
     def places(self, page: int | None = None) -> list[Place]:
         """At least one, in page order. Where `page` has any, a PDF's other pages are left unread."""
@@ -43,13 +67,12 @@ class PhotoFile:
         check_pixels(place.pixels)
         with named_faults(self._kind):
             photo = self._contents[place]()
+        photo = replace(photo, notes=photo.notes + self._notes)
         return replace(photo, path=self.path, page=place.page, part=place.part, sha256=self.sha256)
 
     def _read_headers(self, page: int | None) -> Contents:
-        if self._kind == "JPEG":
-            return jpeg.read(self._data)
-        if self._kind == "TIFF":
-            return tiff.read(self._data)
+        if reader := _READERS.get(self._kind):
+            return reader(self._data)
         if self._kind == "PDF":
             from tamperlens.photo import pdf  # PDFium is slow to load
 
@@ -58,29 +81,36 @@ class PhotoFile:
 
 
 def _read(path: Path) -> bytes:
+    status = path.stat()
+    if stat.S_ISDIR(status.st_mode):
+        os.scandir(path).close()  # if it cannot be listed, that is the cause to name
+        raise TamperlensError("This is a folder, not a photo.")
+    if not stat.S_ISREG(status.st_mode):
+        raise TamperlensError("This is a pipe or a device, not a regular file.")
+    with path.open("rb", buffering=0) as file:
+        identify(file.read(HEAD))  # spares reading a long video to the end
+        if status.st_size > MAX_BYTES:
+            raise TamperlensError(f"The file is too large: the limit is {MAX_BYTES // 10**9} GB.")
+        file.seek(0)
+        return file.readall()
+
+
+@contextmanager
+def _named_system_faults() -> Iterator[None]:
     try:
-        status = path.stat()
-        if stat.S_ISDIR(status.st_mode):
-            os.scandir(path).close()  # if it cannot be listed, that is the cause to name
-            raise TamperlensError("This is a folder, not a photo.")
-        if not stat.S_ISREG(status.st_mode):
-            raise TamperlensError("This is a pipe or a device, not a regular file.")
-        with path.open("rb", buffering=0) as file:
-            identify(file.read(HEAD))  # spares reading a long video to the end
-            if status.st_size > MAX_BYTES:
-                raise TamperlensError(f"The file is too large: the limit is {MAX_BYTES // 10**9} GB.")
-            file.seek(0)
-            return file.readall()
+        yield
     except (OSError, ValueError) as error:
         raise Unreadable(f"The file cannot be read: {getattr(error, 'strerror', None) or error}.") from error
 
 
 @named_memory_errors()
-def load_photo(source: Source | Photo, page: int | None = None, part: int | None = None) -> Photo:
+def load_photo(
+    source: Source | Photo, page: int | None = None, part: int | None = None, member: str | None = None
+) -> Photo:
     """Decode one photo, or raise a `TamperlensError` that names the cause.
 
     Of a file with several it takes the first and says so, unless `page` and `part`, counted from 1, pick another.
-    A `Photo` is returned as it is.
+    `member` picks one of an archive, an office document or an e-mail. A `Photo` is returned as it is.
     """
     if isinstance(source, Photo | np.ndarray | Image.Image):
         photo = _from_pixels(source)
@@ -91,7 +121,7 @@ def load_photo(source: Source | Photo, page: int | None = None, part: int | None
         source = bytes(source)
     if not isinstance(source, str | os.PathLike | bytes):
         raise TamperlensError(f"A photo must be a path, bytes, a PIL image or an array, not {type(source).__name__}.")
-    file = PhotoFile(source)
+    file = PhotoFile(source, member)
     places = file.places(page)
     chosen = [place for place in places if _is_at(place, page, part)]
     if not chosen:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image
@@ -30,6 +31,13 @@ def orientation_of(image: Image.Image) -> int:
     with suppress(Exception):  # broken metadata must not cost the pixels
         return known_orientation(image.getexif().get(ExifTags.Base.Orientation))
     return 1
+
+
+def holding(info: dict[str, Any]) -> Image.Image:
+    """An empty image with this metadata, for Pillow to read its EXIF."""
+    image = Image.Image()
+    image.info.update(info)
+    return image
 
 
 def turned_back(shown: Photo, orientation: int) -> Photo:
@@ -121,14 +129,13 @@ def _depth(values: np.ndarray, highest: int) -> int:
     return bits
 
 
-def decode_deep(data: bytes, index: int = 0) -> Photo:
-    """One page with more than 8 bits a colour, of which Pillow would keep only the high byte."""
+def decode_deep(data: bytes) -> Photo:
+    """A PNG or PNM with more than 8 bits a colour, of which Pillow would keep only the high byte."""
     import cv2
 
-    done, pages = cv2.imdecodemulti(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED, None, (index, index + 1))
-    if not done:
+    page = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if page is None:
         raise ValueError("its samples cannot be decoded")
-    page = pages[0]
     if page.ndim == 3 and page.shape[2] >= 3:
         for rows in strips(page.shape):
             page[rows, :, :3] = page[rows, :, 2::-1].copy()  # from BGR

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -9,11 +10,13 @@ from importlib import import_module
 import numpy as np
 from PIL.ImageFile import ImageFile
 
+from tamperlens.photo import png
 from tamperlens.photo.limits import cut_off, open_header, our_pixel_limit
 from tamperlens.photo.pixels import (
     decode_deep,
     from_array,
     from_image,
+    holding,
     known_orientation,
     noted,
     orientation_of,
@@ -44,20 +47,27 @@ def read(data: bytes, kind: str) -> Contents:
     if kind == "AVIF" and _thread_limit():
         plugin.DEFAULT_MAX_THREADS = _thread_limit()  # type: ignore[attr-defined]
     reader = getattr(plugin, f"{_PLUGINS[kind]}ImageFile")
-    width, height = open_header(reader, data).size
+    bare = png.pixels_only(data) if kind == "PNG" else _without_exif(data) if kind == "AVIF" else data
+    width, height = open_header(reader, bare).size
 
     def decode() -> Photo:
         with our_pixel_limit(width * height):
-            return _decode(reader(io.BytesIO(data)), data)
+            return _decode(reader(io.BytesIO(bare)), bare, data)
 
     return {Place(None, None, width * height): decode}
 
 
-def _decode(image: ImageFile, data: bytes) -> Photo:
+def _without_exif(avif: bytes) -> bytes:
+    """libavif refuses a file for damaged EXIF, but skips an item of an unknown type. The turn is stored apart."""
+    return re.sub(rb"(?s)(infe\x02.{7}|infe\x03.{9})Exif", rb"\1skip", avif, count=1)
+
+
+def _decode(image: ImageFile, bare: bytes, data: bytes) -> Photo:
     deep_png = image.format == "PNG" and data[24] == 16 and image.mode in ("RGB", "RGBA")
     deep_ppm = image.format == "PPM" and image.tile[0].args == ("RGB", 65535)
-    photo = decode_deep(data) if deep_png or deep_ppm else from_image(image)
-    photo = replace(photo, orientation=orientation_of(image), data=data)
+    photo = decode_deep(bare) if deep_png or deep_ppm else from_image(image)
+    described = holding(png.read_info(data)) if image.format == "PNG" else image
+    photo = replace(photo, orientation=orientation_of(described), data=data)
     return noted(photo, ANIMATED) if getattr(image, "is_animated", False) else photo
 
 
@@ -91,12 +101,7 @@ def _thread_limit() -> int:
 def _is_whole(data: bytes, kind: str) -> bool:
     """Whether the container ends where it says. A decoder that needs only the first frame would not notice."""
     position = 0
-    if kind == "PNG":
-        position = 8
-        while position < len(data) and data[position + 4 : position + 8] != b"IEND":
-            position += 12 + int.from_bytes(data[position : position + 4])
-        position += 12
-    elif kind == "WebP":
+    if kind == "WebP":
         position = 8 + int.from_bytes(data[4:8], "little")
     elif kind == "GIF":
         position = _gif_end(data)

@@ -63,6 +63,8 @@ class Photo:
     """Whether this is a whole PDF page, drawn by us: its pixels have no history to judge."""
     changes: tuple[Change, ...] = ()
     covered: Covered | None = None
+    document: bytes | None = None
+    """The PDF that holds it, if that may have Content Credentials of its own."""
 
     @property
     def uncovered(self) -> Photo:

@@ -1,6 +1,6 @@
 """What a file says about its own origin. It never enters the verdict on the pixels."""
 
 from tamperlens.provenance.credentials import load_trust_list
-from tamperlens.provenance.summary import read_provenance
+from tamperlens.provenance.summary import examine, read_provenance
 
-__all__ = ["load_trust_list", "read_provenance"]
+__all__ = ["examine", "load_trust_list", "read_provenance"]

@@ -1,17 +1,22 @@
 """C2PA Content Credentials, validated without the network."""
 
+import base64
+import hashlib
 import io
 import json
 import os
 import re
 import ssl
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tamperlens.errors import UsageError
+from tamperlens.errors import TamperlensError, UsageError
+from tamperlens.photo import jpeg
+from tamperlens.provenance.ai_origin import Declaration
+from tamperlens.provenance.manifests import declared, describe
 from tamperlens.provenance.metadata import clean_text
 from tamperlens.results import CredentialsState, Manifest
 
@@ -21,8 +26,16 @@ if TYPE_CHECKING:
 # Every manifest store opens with a JUMBF description box whose type starts with these letters.
 _STORE_MARK = b"jumdc2pa"
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
-_STATES: dict[str, CredentialsState] = {"Trusted": "valid", "Valid": "untrusted"}
-_UNTRUSTED = "signingCredential.untrusted"
+_UNTRUSTED, _EXPIRED = "signingCredential.untrusted", "signingCredential.expired"
+_MISPLACED = "exclusion does not match the manifest location"
+# By a part of the status code; the first that fits is given.
+_FAILURES = {
+    "Hash.mismatch": "the file was changed after it was signed, in its picture or its metadata",
+    "claimSignature": "their signature does not match, so they were altered or forged",
+    "hashedURI.mismatch": "their record of the file’s history was altered after it was signed",
+    "signingCredential": "the signer’s certificate is revoked, or not fit for signing",
+    "": "they are damaged or incomplete, so they vouch for nothing",
+}
 
 
 @dataclass(frozen=True)
@@ -31,8 +44,9 @@ class Credentials:
     reason: str | None = None
     manifest: Manifest | None = None
     """The latest manifest's signer, time, generator and actions."""
-    source_types: list[str] = field(default_factory=list)
-    """The IPTC digital source types that it, or a manifest of an ingredient, declares."""
+    declared: Declaration | None = None
+    failure: str | None = None
+    """Why they are `invalid`, for an editor."""
 
 
 def load_trust_list(path: str | os.PathLike[str]) -> str:
@@ -53,31 +67,69 @@ def load_trust_list(path: str | os.PathLike[str]) -> str:
 
 
 def read_credentials(data: bytes, trust_anchors: str | None) -> Credentials:
-    if _STORE_MARK not in data:
-        return Credentials()
+    return _validate(data, trust_anchors) if _STORE_MARK in data else Credentials()
+
+
+@lru_cache(maxsize=1)
+def read_pdf_credentials(data: bytes, trust_anchors: str | None) -> Credentials:
+    """A PDF may hold its store compressed. Each of its pictures asks, so the answer is kept."""
+    return _validate(data, trust_anchors)
+
+
+def _validate(data: bytes, trust_anchors: str | None) -> Credentials:
     import c2pa
 
     try:
         with c2pa.Reader(None, io.BytesIO(data), context=_offline_context(trust_anchors)) as reader:
             store = json.loads(reader.json())
+            statuses = store.get("validation_status") or []
+            misplaced = [one for one in statuses if _MISPLACED in one.get("explanation", "")]
+            intact = misplaced and _hash_holds(json.loads(reader.detailed_json()), data)
     except c2pa.C2paError as error:
         # By text, because the refusal to fetch a remote manifest has no exception type of its own.
-        absent = str(error).startswith(("ManifestNotFound", "NotSupported", "Remote"))
-        return Credentials() if absent else Credentials("invalid", clean_text(str(error)))
+        absent = str(error).startswith(("ManifestNotFound", "NotSupported", "Remote")) or _STORE_MARK not in data
+        return Credentials() if absent else Credentials("invalid", clean_text(str(error)), failure=_FAILURES[""])
 
-    state = _STATES.get(store.get("validation_state"), "invalid")
-    failures = [
-        clean_text(f"{status.get('explanation', 'failed')} ({status['code']})") or ""
-        for status in store.get("validation_status") or []
-        if (status["code"] == _UNTRUSTED) == (state == "untrusted")
+    codes = {status["code"] for status in statuses}
+    identity = [
+        one for one in statuses if "cawg." in one["code"] + one.get("url", "") and "hashedURI" not in one["code"]
     ]
-    manifests = store.get("manifests", {})
-    return Credentials(
-        state,
-        None if state == "valid" else "; ".join(dict.fromkeys(failures)) or None,
-        _describe(manifests.get(store.get("active_manifest"), {})),
-        [kind for manifest in manifests.values() for kind in _of_actions(manifest, "digitalSourceType")],
-    )
+    failed = [
+        status
+        for status in statuses
+        if status["code"] not in (_UNTRUSTED, _EXPIRED) and status not in (identity + misplaced if intact else identity)
+    ]
+    manifests, label = store.get("manifests", {}), store.get("active_manifest")
+    manifest = manifests.get(label, {})
+    passed = {one["code"] for one in store.get("validation_results", {}).get("activeManifest", {}).get("success", [])}
+    # For the first version of claims, the library calls any time-stamp authority trusted.
+    summary = describe(manifest, "timeStamp.trusted" in passed and manifest.get("claim_version", 1) > 1)
+    origin = declared(manifests, label)
+    if failed:
+        reasons = (clean_text(f"{one.get('explanation', 'failed')} ({one['code']})") or "" for one in failed)
+        failure = next(words for part, words in _FAILURES.items() if any(part in one["code"] for one in failed))
+        return Credentials("invalid", "; ".join(dict.fromkeys(reasons)), summary, origin, failure)
+    trusted = "signingCredential.trusted" in passed
+    remarks = {
+        "The signer is on your trust list.": trusted,
+        "The signer is not on your trust list.": not trusted,
+        "A certificate has expired, and no trusted time stamp shows that it was used before then.": _EXPIRED in codes,
+        "The picture is as it was signed, but the signature leaves out some of the file’s metadata.": intact,
+        "The identity of a person or an organisation that they name could not be verified.": identity,
+    }
+    state: CredentialsState = "valid" if trusted and not intact and _EXPIRED not in codes else "untrusted"
+    return Credentials(state, " ".join(words for words, holds in remarks.items() if holds), summary, origin)
+
+
+def _hash_holds(store: dict[str, Any], data: bytes) -> bool:
+    """Early cameras left a JPEG's metadata out of its hash. The library then stops, without checking the picture."""
+    with suppress(KeyError, TypeError, ValueError, TamperlensError):
+        signed = store["manifests"][store["active_manifest"]]["assertion_store"]["c2pa.hash.data"]
+        (left_out,) = signed["exclusions"]
+        start, end = left_out["start"], left_out["start"] + left_out["length"]
+        digest = base64.b64encode(hashlib.new(signed["alg"], data[:start] + data[end:]).digest()).decode()
+        return digest in signed["hash"] and end <= jpeg.start_of_picture(data)
+    return False
 
 
 @lru_cache(maxsize=4)
@@ -92,27 +144,5 @@ def _offline_context(trust_anchors: str | None) -> c2pa.Context:
     if trust_anchors:
         # As anchors, the certificates vouch for those that they issued; as the allowed list, for themselves.
         trusted = {"trust_kind": "manifest", "trust_anchors": trust_anchors, "allowed_list": trust_anchors}
-        settings["trust"] = {"anchors": [trusted]}
+        settings["trust"] = {"anchors": [trusted, {"trust_kind": "tsa", "trust_anchors": trust_anchors}]}
     return c2pa.Context.from_dict(settings)
-
-
-def _describe(manifest: dict[str, Any]) -> Manifest:
-    """Only named fields are copied, since assertions can hold a GPS position."""
-    signature = manifest.get("signature_info") or {}
-    generators = [info.get("name") for info in manifest.get("claim_generator_info") or []]
-    return {
-        "signer": clean_text(signature.get("issuer")) or clean_text(signature.get("common_name")),
-        "signed": clean_text(signature.get("time")),
-        "generator": clean_text(generators[0] if generators else manifest.get("claim_generator")),
-        "actions": _of_actions(manifest, "action"),
-    }
-
-
-def _of_actions(manifest: dict[str, Any], key: str) -> list[str]:
-    """The distinct values of one field over the manifest's actions."""
-    values: list[str | None] = []
-    for assertion in manifest.get("assertions", []):
-        with suppress(KeyError, TypeError, AttributeError):  # an assertion's data has whatever shape its writer chose
-            if assertion["label"].startswith("c2pa.actions"):
-                values += [clean_text(action.get(key)) for action in assertion["data"]["actions"]]
-    return list(dict.fromkeys(filter(None, values)))

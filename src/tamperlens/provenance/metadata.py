@@ -1,31 +1,33 @@
 """Reads a file's EXIF, XMP and text chunks, without decoding its pixels."""
 
 import io
-import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
-from xml.etree import ElementTree
+from xml.parsers import expat
 
-from PIL import Image, ImageSequence, PngImagePlugin, TiffImagePlugin
+from PIL import Image, ImageSequence, TiffImagePlugin
 from PIL.ExifTags import IFD, Base
 
-from tamperlens.photo import Photo
-from tamperlens.photo.jpeg import JpegHeader
+from tamperlens.photo import Photo, jpeg, jxl, png, raw
 from tamperlens.photo.limits import open_header
+from tamperlens.photo.pixels import holding
 from tamperlens.photo.signatures import identify
 from tamperlens.photo.tiff import THUMBNAIL_OR_MASK
 
 _MAX_TEXT = 200
-_READERS: dict[str, Callable[[io.BytesIO], Image.Image]] = {
-    "JPEG": JpegHeader,
-    "PNG": PngImagePlugin.PngImageFile,
-    "TIFF": TiffImagePlugin.TiffImageFile,
+_INFO: dict[str, Callable[[bytes], dict[str, Any]]] = {
+    "JPEG": jpeg.read_info,
+    "PNG": png.read_info,
+    "JPEG XL": jxl.read_info,
+    raw.KIND: lambda data: {"exif": data},
 }
-_PNG_METADATA = (b"eXIf", b"iTXt", b"tEXt", b"zTXt")
+_RDF_LISTS = ("li", "Alt", "Bag", "Seq")
+_FREE_TEXT = (Base.UserComment, Base.ImageDescription, Base.Make, Base.Model, Base.XPComment, Base.Software)
 
 
 @dataclass
@@ -40,6 +42,18 @@ class Metadata:
     info: dict[Any, Any] = field(default_factory=dict)
     """Pillow's `info`, which holds a PNG's text chunks."""
     thumbnail: bytes | None = None
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """All free text, where generators leave their settings, as `name=value`.
+
+        EXIF comments come in either byte order of UTF-16. Without its zeros, each gives the same ASCII letters.
+        """
+        named = [(tag.name, self.exif.get(tag)) for tag in _FREE_TEXT]
+        named += [(name, value) for name, value in self.info.items() if isinstance(value, str) or name == "comment"]
+        named += [(name, values[0]) for name, values in self.xmp.items() if not name.startswith("Pantry/")]
+        texts = ((name, value.decode("latin-1") if isinstance(value, bytes) else value) for name, value in named)
+        return [f"{name}={text.replace('\0', '')}" for name, text in texts if isinstance(text, str)]
 
     def first(self, tag: int | None, *properties: str) -> str | None:
         """The EXIF tag as text, or else the first of these XMP properties that is present."""
@@ -66,16 +80,13 @@ def read_metadata(photo: Photo) -> Metadata:
     if photo.data is None:
         return found
     # Pillow's parsers raise errors of many kinds on damaged metadata, and none of them should fail an analysis.
-    with suppress(Exception), _open(photo.data) as image:
+    with suppress(Exception):
+        image = _open(photo.data)
         if image.format == "TIFF":
             _seek_page(image, photo.page or 1)
-        if image.format == "PNG":
-            with suppress(Exception):
-                _read_png_chunks(photo.data, image.info)
         found.info = image.info
-        with suppress(Exception):
-            found.xmp = _read_xmp(image.info.get("xmp") or b"")
-        exif = Image.Image.getexif(image)  # the PNG plugin's own method decodes the whole picture first
+        found.xmp = _read_xmp(image.info.get("xmp"), image.info.get("extended_xmp"))
+        exif = image.getexif()
         for tag in exif:
             with suppress(Exception):
                 found.exif[tag] = exif[tag]
@@ -91,13 +102,18 @@ def read_metadata(photo: Photo) -> Metadata:
 
 
 def _open(data: bytes) -> Image.Image:
-    """`Image.open` knows no HEIC, and refuses the largest photos that are analysed."""
+    """`Image.open` knows no HEIC, and refuses the largest photos and the longest texts."""
     kind = identify(data)
+    if kind in _INFO:
+        return holding(_INFO[kind](data))
     if kind == "HEIC":
         from pillow_heif import HeifImageFile
 
         return HeifImageFile(io.BytesIO(data))
-    return open_header(_READERS.get(kind, Image.open), data)
+    image = open_header(TiffImagePlugin.TiffImageFile if kind == "TIFF" else Image.open, data)
+    if kind in ("GIF", "JPEG 2000"):  # both hold their packet as plain text, which Pillow passes over
+        image.info["xmp"] = data[data.find(b"<x:xmpmeta") :]
+    return image
 
 
 def _seek_page(image: Image.Image, page: int) -> None:
@@ -108,33 +124,32 @@ def _seek_page(image: Image.Image, page: int) -> None:
             return
 
 
-def _read_png_chunks(data: bytes, info: dict[Any, Any]) -> None:
-    """Adds the chunks that follow the pixels, where `Image.open` stops."""
-    file = io.BytesIO(data)
-    file.seek(8)
-    stream = PngImagePlugin.PngStream(file)
-    stream.im_info = info
-    while (chunk := stream.read())[0] != b"IEND":
-        kind, start, length = chunk
-        if kind in _PNG_METADATA:
-            stream.call(kind, start, length)
-        file.seek(start + length + 4)
-
-
-def _read_xmp(packet: bytes | str) -> dict[str, list[str]]:
-    text = packet.decode(errors="replace") if isinstance(packet, bytes) else packet
-    text = text[text.find("<") : text.rfind(">") + 1]
-    if not text or "<!DOCTYPE" in text:  # XMP has no DTD, and entities can expand without bound
-        return {}
+def _read_xmp(*packets: bytes | str | None) -> dict[str, list[str]]:
+    """Up to the first fault in each. What a document records of the pictures placed in it is under `Pantry/`."""
     properties = defaultdict(list)
-    for element in ElementTree.fromstring(text).iter():
-        attributes = {_local_name(name): value for name, value in element.attrib.items()}
+    path: list[str] = []
+
+    def add(name: str, value: str) -> None:
+        if value := value.strip():
+            properties["Pantry/" * ("Pantry" in path[:8]) + name].append(value)
+
+    def add_text(value: str) -> None:
+        add(next((name for name in path[:-4:-1] if name not in _RDF_LISTS), ""), value)
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        path.append(tag.rpartition(":")[2])
         for name, value in attributes.items():
-            properties[name].append(value)
-        if value := attributes.get("resource") or (element.text or "").strip():
-            properties[_local_name(element.tag)].append(value)
+            add_text(value) if name.endswith(":resource") else add(name.rpartition(":")[2], value)
+
+    for packet in filter(None, packets):
+        text = packet.decode(errors="replace") if isinstance(packet, bytes) else packet
+        if "<!DOCTYPE" in text:  # XMP has no DTD, and entities can expand without bound
+            continue
+        parser = expat.ParserCreate()
+        parser.buffer_text = True
+        parser.StartElementHandler, parser.CharacterDataHandler = start, add_text
+        parser.EndElementHandler = lambda _: path.pop()
+        with suppress(expat.ExpatError):
+            parser.Parse(text[text.find("<") :], True)
+        path.clear()
     return dict(properties)
-
-
-def _local_name(name: str) -> str:
-    return re.sub(r"^\{.*\}", "", name)

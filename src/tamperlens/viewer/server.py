@@ -32,6 +32,7 @@ class UploadForm:
     model: Annotated[str | None, Form(description="A name that /api/health lists; by default the first.")] = None
     page: Annotated[int | None, Form(ge=1, description="For a multi-page file; by default the first.")] = None
     part: Annotated[int | None, Form(ge=1, description="For a PDF page that holds several photos.")] = None
+    member: Annotated[str | None, Form(description="For a ZIP, a document or an e-mail; by default the first.")] = None
     region: Annotated[str | None, Form(description="X,Y,W,H: analyse only this area, in upright pixels.")] = None
 
 
@@ -103,7 +104,9 @@ def _run(job: Job, form: UploadForm, models: Models, seconds: float) -> dict[str
         with named_memory_errors():
             known |= models.load(name)
             region = parse_region(form.region)
-            upload = Upload(form.file.file.read(), form.file.filename, form.page, form.part, models.trust_list, region)
+            upload = Upload(
+                form.file.file.read(), form.file.filename, form.page, form.part, form.member, models.trust_list, region
+            )
             return models.run(name, partial(job, upload), seconds)
     except UsageError as error:
         raise HTTPException(400, str(error)) from error

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from tamperlens.provenance.ai_origin import PLACES
 from tamperlens.results import Verdict
 
 
@@ -45,27 +46,25 @@ _TITLES = {
     "copy": "Copy of another area",
     "overlay": "Covered text",
     "revision": "Changed in a later save",
+    "declared_ai": "Declared AI origin",
+    "credentials": "Content Credentials fail",
+    "metadata_conflict": "The metadata contradicts the file",
 }
 
 CREDENTIALS = {
     "valid": ("Valid", "Intact, and signed by someone on your trust list."),
     "untrusted": (
         "Signer not trusted",
-        "Intact, but the signer is not on a trust list that you supplied. Anyone can sign a file under any name.",
+        "Intact, but not vouched for by a trust list that you supplied. Anyone can sign a file under any name.",
     ),
     "invalid": (
         "Failed validation",
-        "This need not mean that pixels were changed: some genuine camera files fail too.",
+        "This need not mean that pixels were changed: a change to the metadata is enough.",
     ),
     "absent": ("None", "Most photos have none."),
 }
 
 _AI_KINDS = {"generated": "made by AI", "edited": "edited with AI"}
-_AI_PLACES = {
-    "c2pa": "Its Content Credentials say",
-    "xmp": "Its XMP metadata says",
-    "generator_settings": "An image generator’s settings in the file say",
-}
 
 
 def answer(verdict: str, findings: int) -> Answer:
@@ -97,7 +96,7 @@ def photo_name(file: str, page: int | None, part: int | None) -> str:
 
 def ai_declaration(provenance: Mapping[str, Any]) -> str | None:
     origin = provenance.get("ai_origin")
-    return f"{_AI_PLACES[origin['declared_in']]} that it was {_AI_KINDS[origin['kind']]}." if origin else None
+    return f"{PLACES[origin['declared_in']]} that it was {_AI_KINDS[origin['kind']]}." if origin else None
 
 
 def readable_date(date: str | None) -> str | None:
@@ -127,7 +126,7 @@ def credential_rows(provenance: Mapping[str, Any]) -> dict[str, str]:
     actions = (action.removeprefix("c2pa.").replace("_", " ") for action in manifest.get("actions", []))
     return _present(
         {
-            "Reason": provenance.get("c2pa_reason") if provenance["c2pa"] != "untrusted" else None,
+            "Reason": provenance.get("c2pa_reason"),
             "Signer" if provenance["c2pa"] == "valid" else "Claimed signer": manifest.get("signer"),
             "Signed": readable_date(manifest.get("signed")),
             "Written by": manifest.get("generator"),

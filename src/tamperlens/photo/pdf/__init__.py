@@ -59,7 +59,9 @@ def _load(document: Document, found: Survey, picture: Picture) -> Photo:
         for spot in found.spots
         if (spot.picture or found.whole) is picture
     )
-    return replace(photo, changes=changes, notes=(*photo.notes, *document.notes, *found.notes))
+    return replace(
+        photo, changes=changes, document=document.signed, notes=(*photo.notes, *document.notes, *found.notes)
+    )
 
 
 def _covered(photo: Photo, alpha: np.ndarray, shown: np.ndarray) -> Photo:

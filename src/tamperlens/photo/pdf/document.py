@@ -51,11 +51,14 @@ class Document:
         self._data = data
         self._tag = secrets.token_hex(8)  # so that a file cannot pass its own content off as an annotation
         self._extras: dict[tuple[int, int], dict[int, Extras]] = {}
+        self.signed: bytes | None = None
+        """The file, if it has associated files: Content Credentials are stored as one."""
         self.notes: tuple[str, ...] = ()
         try:
             with pikepdf.open(io.BytesIO(data)) as pdf:
                 if len(pdf.pages) == len(self.page_ids):
                     self.page_ids = [page.obj.objgen for page in pdf.pages]
+                self.signed = data if "/AF" in pdf.Root else None
                 self._read_extras(pdf)
                 self._data = flatten(pdf, self._tag) or data
         except pikepdf.PdfError, AttributeError, TypeError, ValueError:  # viewers show such a file all the same

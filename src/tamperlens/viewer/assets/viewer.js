@@ -16,9 +16,9 @@ const photos = [];
 let current = null;
 let busy = false;
 
-function create(file, { page, part } = {}) {
-  const name = [page && `Page ${page}`, part && `photo ${part}`, file.name].filter(Boolean).join(", ");
-  const photo = { file, page, part, name, button: clone("#entry") };
+function create(file, { page, part, member } = {}) {
+  const name = [page && `Page ${page}`, part && `photo ${part}`, member, file.name].filter(Boolean).join(", ");
+  const photo = { file, page, part, member, name, button: clone("#entry") };
   photo.button.querySelector("bdi").textContent = photo.button.title = name;
   photo.button.addEventListener("click", () => choose(photo));
   enqueue(photo);
@@ -54,14 +54,14 @@ async function work() {
 }
 
 async function analyse(photo) {
-  const { file, page, part, region } = photo;
+  const { file, page, part, member, region } = photo;
   const model = find("#model").value;
   const { limitMb } = find("#picker").dataset;
   update(photo, { state: "working", label: "Sending", model });
   try {
     if (file.size > limitMb * 1e6) throw new Error(`The file is larger than this server’s limit of ${limitMb} MB.`);
     const onProgress = (label, share) => update(photo, { label, share });
-    const answer = await upload("api/view", { file, model, page, part, region }, onProgress);
+    const answer = await upload("api/view", { file, model, page, part, member, region }, onProgress);
     if (answer.places) return insert(answer.places.map((place) => create(file, place)), photo);
     const html = new Blob([answer.html]);
     const view = await parseView(html);
@@ -114,11 +114,11 @@ function describe({ state, name, label, share, cause }) {
 
 // The server keeps nothing, so a report is a second upload.
 async function saveReport({ target: button }) {
-  const { file, model, page, part, region, name } = current;
+  const { file, model, page, part, member, region, name } = current;
   const status = find("#save-dialog .cause");
   button.disabled = true;
   try {
-    const fields = { file, model, page, part, region, private: find("#private").checked };
+    const fields = { file, model, page, part, member, region, private: find("#private").checked };
     const { html } = await upload("api/report", fields, (label) => (status.textContent = `${label}…`));
     const href = URL.createObjectURL(new Blob([html], { type: "text/html" }));
     if (find("#save-dialog").open) {
