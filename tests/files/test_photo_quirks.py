@@ -108,7 +108,7 @@ def test_an_extra_channel_of_a_deep_tiff_is_alpha_only_if_it_says_so(pixels, pla
 
 
 def test_half_floats(pixels):
-    assert np.array_equal(load_photo(tiff(np.float16(pixels / 255))).stored, pixels)
+    assert np.array_equal(load_photo(tiff(np.float16(pixels / 255), photometric="rgb")).stored, pixels)
     assert np.array_equal(load_photo(tiff(np.float16(pixels[..., 0] / 255))).stored[..., 0], pixels[..., 0])
 
 

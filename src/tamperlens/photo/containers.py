@@ -2,6 +2,7 @@
 
 import email
 import email.policy
+import hashlib
 import io
 import mimetypes
 import os
@@ -77,6 +78,16 @@ def locate(path: str) -> tuple[str, str | None]:
     if "!" in path and not os.path.lexists(path):
         return next((pair for pair in splits(path) if os.path.isfile(pair[0])), (path, None))  # noqa: PTH113
     return path, None
+
+
+def checksum_at(path: str) -> str | None:
+    """The SHA-256 of the file or member at a path, if one can be read there."""
+    file, member = locate(path)
+    with suppress(OSError, ValueError, TamperlensError):
+        if Path(file).is_file():
+            with io.BytesIO(read_member(file, member)) if member else Path(file).open("rb") as content:
+                return hashlib.file_digest(content, "sha256").hexdigest()
+    return None
 
 
 def is_container(path: str) -> bool:
