@@ -1,6 +1,6 @@
 """Measures the search for reused pictures, beside pHash and PDQ. Needs `pip install imagehash pdqhash`.
 
-    python benchmarks/reuse.py PHOTOS WORK [--queries calibration] [--count 100]
+    python benchmarks/reuse.py PHOTOS WORK --others MORE-PHOTOS [--queries calibration] [--count 100]
 
 PHOTOS holds `train`, `calibration` and `test`. WORK keeps what has been computed, so a run may be stopped and resumed:
 delete it after a change. The findings among the photos themselves are drawn in WORK/findings, to be judged by eye.
@@ -23,16 +23,18 @@ import cv2
 import imagehash
 import numpy as np
 import pdqhash
+import psutil
 import reused
 from PIL import Image
-from timing import peak_megabytes, picture
+from timing import picture
 
 from tamperlens import Analyzer, TamperlensError
 from tamperlens.archive.reuse.catalogue import DATABASE, Catalogue, Identity
 from tamperlens.archive.reuse.fingerprint import FEATURE, decode, fingerprint
-from tamperlens.archive.reuse.search import find_pairs
+from tamperlens.archive.reuse.search import Archive, find_pairs
 from tamperlens.overlay import shrink
 from tamperlens.photo import PhotoFile, load_photo
+from tamperlens.runtime.blas import one_blas_thread
 
 UPLOAD = Identity(None, None, None, None)
 PADDED = 100_000
@@ -139,22 +141,26 @@ def pad(archive, padded):
     draft.rename(padded)
 
 
-def time_analysis(archive, files):
-    """In a process of its own: the CPU seconds of an analysis and of what an archive adds, and the megabytes added."""
+def time_analysis(folder, files):
+    """In a process of its own: the CPU seconds of an analysis, a check and the first check, and the MB added."""
     pictures = [picture(file, (512, 512), "photo", "JPEG") for file in files]
-    plain = Analyzer(threads=1)
-    plain.analyze(pictures[0])
-    checking, before = Analyzer(threads=1), None
-    checking.analyze(pictures[0])
-    before, checking = peak_megabytes(), Analyzer(threads=1, archive=archive)
-    seconds = defaultdict(list)
+    analyzer, seconds, analyses = Analyzer(threads=1), [], []
     for data in pictures:
-        for analyzer in (plain, checking):
-            start = time.process_time()
-            analyzer.analyze(data)
-            seconds[analyzer].append(time.process_time() - start)
-    added = np.subtract(seconds[checking], seconds[plain])[1:]
-    print(statistics.mean(seconds[plain]), added.mean(), peak_megabytes() - before)
+        start = time.process_time()
+        analyses.append(analyzer.analyze(data))
+        seconds.append(time.process_time() - start)
+    before, start = psutil.Process().memory_info().rss, time.process_time()
+    with one_blas_thread():
+        archive = Archive(folder)
+        archive.check(analyses[0])
+        opened = time.process_time()
+        for analysis in analyses[1:]:
+            archive.check(analysis)
+    added, megabytes = (
+        (time.process_time() - opened) / len(files[1:]),
+        (psutil.Process().memory_info().rss - before) / 1e6,
+    )
+    print(statistics.mean(seconds[1:]), added, opened - start, megabytes)
 
 
 def main():
@@ -169,7 +175,7 @@ def main():
     others, work = sorted(options.others.rglob("*.jpg")), options.work
     cv2.setNumThreads(1)
     if options.only_time:
-        return time_analysis(work / "padded", others[:40])
+        return time_analysis(work / "padded", others[:30])
     (work / "archive").mkdir(parents=True, exist_ok=True)
     with shelve.open(work / "fingerprints") as cache:
         photos = [one for file in sorted(options.photos.glob("*/*/*")) for one in described(cache, file)]
@@ -209,8 +215,9 @@ def main():
     if not (work / "padded").exists():
         pad(work / "archive", work / "padded")
     said = subprocess.check_output([sys.executable, *sys.argv, "--only-time"], text=True)
-    plain, added, megabytes = map(float, said.split())
+    plain, added, opening, megabytes = map(float, said.split())
     print(f"At {PADDED:,}: {added:.3f} s added to {plain:.3f} s ({added / plain:.0%}), and {megabytes:.0f} MB.")
+    print(f"The first check, which opens the archive: {opening:.1f} s.")
     print(f"Disk: {disk / len(photos) / 1000:.0f} KB for each photo.")
 
 

@@ -132,6 +132,17 @@ def test_an_advertisement_in_two_documents_is_no_reuse():
         assert find_pairs(catalogue, UPLOAD, advertisement)
 
 
+def test_a_shaded_logo_in_two_e_mails_is_no_reuse_but_a_small_photo_is(scene):
+    photo = scene(1, size=(240, 180))
+    emblem = np.where(cv2.circle(np.zeros((180, 240), np.uint8), (120, 90), 80, 1, -1)[..., None], photo // 2, 255)
+    for pixels, findings in ((emblem, 0), (photo, 1)):
+        with closing(Catalogue()) as catalogue:
+            add(catalogue, "1.eml!image.png", pixels)
+            assert (
+                len(find_pairs(catalogue, Identity("2.eml!image.png", None, None, "2"), described(pixels))) == findings
+            )
+
+
 def test_an_unrelated_photo_a_logo_and_a_blank_match_nothing(catalogue, scene):
     assert not find_pairs(catalogue, UPLOAD, described(scene(9)))
     logo = page()[10:90, 20:460]

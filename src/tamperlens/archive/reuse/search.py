@@ -26,7 +26,7 @@ from tamperlens.results import Analysis, Location
 if TYPE_CHECKING:
     from tamperlens.archive.reuse.index import Candidate
 
-_LEAST_WEIGHT = 0.7
+_LEAST_WEIGHT = 1.2
 _TRIES = 3
 """A view's search ends after so many candidates have failed."""
 _WHOLE = 0.9
@@ -55,7 +55,7 @@ def find_pairs(catalogue: Catalogue, photo: Identity, new: Fingerprint, found: S
     """Outside the areas already `found`. A photo that the catalogue holds is compared only with those before it."""
     if not new.views or any(pair.whole and not pair.differences for pair in found):
         return []
-    if (photo.page or photo.part) and new.size[0] * new.size[1] < _SMALL and is_ornament(decode(new.views[0].copy)):
+    if _is_embedded(photo) and new.size[0] * new.size[1] < _SMALL and is_ornament(decode(new.views[0].copy)):
         return []
     own, without = own_entry(catalogue, photo), other_versions(catalogue, photo)
     for entry in catalogue.entries("digest", new.digest, most=len(without) + 1):
@@ -72,6 +72,12 @@ def find_pairs(catalogue: Catalogue, photo: Identity, new: Fingerprint, found: S
         if not any(_overlap(pair.box, other.box) for other in pairs):
             pairs.append(pair)
     return pairs[len(found) :]
+
+
+def _is_embedded(photo: Identity) -> bool:
+    """In a document or an e-mail. A ZIP file is only a folder."""
+    container, separator, _ = (photo.path or "").rpartition("!")
+    return bool(photo.page or photo.part or (separator and not container.lower().endswith(".zip")))
 
 
 def _search(
