@@ -8,8 +8,12 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
+from reportlab.pdfgen.canvas import Canvas
+from skimage.data import astronaut
 
 from tamperlens import TamperlensError
+from tamperlens.archive.erasure import erase_files
 from tamperlens.photo import containers, load_photo
 
 
@@ -99,3 +103,29 @@ def test_a_bad_member_costs_only_its_own_row(scan, worked, pictures):
 def test_reported_containers(scan, worked, shared, name):
     (row,) = scan(shared / "reported" / name.partition("!")[0], "--jsonl").rows
     assert (row["path"], row["width"]) == (str(shared / "reported" / name), 288)
+
+
+def test_a_changed_container_is_scanned_again_only_for_its_changed_members(scan, worked, pictures):
+    plain, red = pictures
+    for second in plain, red:
+        Path("a.zip").write_bytes(zipped({"a.png": plain, "b.png": second}))
+        rows = scan("a.zip", "--jsonl", "--out", "out").rows
+    assert rows[1]["verdict"] == "tampered" and worked == ["a.zip!a.png", "a.zip!b.png", "a.zip!b.png"]
+    assert erase_files(Path("out"), ["a.zip"]).rows == 3
+
+
+def test_the_same_member_in_a_second_container_is_reuse(scan, worked):
+    Image.fromarray(astronaut()).save("door.jpg")
+    for name in "first.zip", "second.zip":
+        Path(name).write_bytes(zipped({"photos/door.jpg": Path("door.jpg").read_bytes()}))
+        (row,) = scan(name, "--jsonl", "--out", "out").rows
+    assert [one["other"]["path"] for one in row["findings"] if one["kind"] == "reuse"] == ["first.zip!photos/door.jpg"]
+
+
+def test_a_scan_quotes_hidden_text_only_on_request(scan, worked):
+    canvas = Canvas("a.pdf")
+    canvas.drawString(100, 100, "Account 4711")
+    canvas.rect(95, 95, 100, 20, fill=1)
+    canvas.save()
+    assert "4711" not in scan("a.pdf", "--out", "out").out
+    assert "4711" in scan("a.pdf", "--out", "out", "--include-private").out

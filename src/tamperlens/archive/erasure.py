@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tamperlens.archive.folder import RESULTS
 from tamperlens.archive.reuse.catalogue import Catalogue
 from tamperlens.archive.reuse.identity import locate
-from tamperlens.archive.store import open_store
+from tamperlens.archive.store import Store, StoredRow, open_store
 from tamperlens.errors import UsageError
 
 
@@ -25,7 +25,8 @@ def erase_files(folder: Path, paths: Sequence[str]) -> Erased:
     with open_store(folder) as store, closing(Catalogue(folder)) as catalogue:
         rows = set()
         for path in paths:
-            if not (found := store.every_row(path) or store.every_row(None, locate(path))):
+            found = store.every_row(path) or store.every_row(None, locate(path)) or _members(store, path)
+            if not found:
                 raise UsageError(f"{folder} has no row for {path}: give the path as {RESULTS} has it.")
             rows.update(found)
         # The rows go last, so that the same command can finish what a killed one began.
@@ -33,3 +34,13 @@ def erase_files(folder: Path, paths: Sequence[str]) -> Erased:
         store.erase({row.path for row in rows})
         checksums = {row.sha256 for row in rows} - {None}
         return Erased(len(rows), sorted({row.path for row in store.rows() if row.sha256 in checksums}))
+
+
+def _members(store: Store, container: str) -> list[StoredRow]:
+    path, location = f"{container}!", f"{locate(container)}!"
+    paths = {
+        row.path
+        for row in store.rows()
+        if row.path.startswith(path) or (row.origin.location or "").startswith(location)
+    }
+    return [row for member in paths for row in store.every_row(member)]

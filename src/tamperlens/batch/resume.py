@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tamperlens.archive.store import Origin, Store, StoredRow
 from tamperlens.batch.inputs import InputFile
-from tamperlens.runtime.card import checksum
+from tamperlens.photo.containers import checksum_at, locate
 
 
 class Plan(NamedTuple):
@@ -33,7 +33,7 @@ def plan(store: Store, files: Sequence[InputFile], settings: str) -> list[Plan]:
         kept = [row for row in rows if row.origin.settings == settings and row.origin.finished]
         kept = list(filter(store.has_pictures, kept))
         if any(row.origin.stamp != origin.stamp for row in kept):  # perhaps only touched, copied or restored
-            sha256 = _checksum(file.location)
+            sha256 = checksum_at(file.location)
             kept = [row for row in kept if row.origin.stamp == origin.stamp or (sha256 and row.sha256 == sha256)]
         for row in kept:
             if (row.origin.location, row.origin.stamp) != (origin.location, origin.stamp):
@@ -54,22 +54,15 @@ def _keep_apart(store: Store, file: InputFile, cwd: str) -> InputFile:
         return file
     if not store.current(file.location):
         moved = _stamp(str(row.origin.location)) is None
-        if moved or (row.sha256 and row.sha256 == _checksum(file.location)):
+        if moved or (row.sha256 and row.sha256 == checksum_at(file.location)):
             return file
     return InputFile(file.location, file.location)
-
-
-def _checksum(location: str) -> str | None:
-    try:
-        return checksum(Path(location)) if Path(location).is_file() else None
-    except OSError:
-        return None
 
 
 def _stamp(location: str) -> str | None:
     """The change time is there because a copy or an editor can put the modification time back."""
     try:
-        status = Path(location).stat()
+        status = Path(locate(location)[0]).stat()
     except OSError:
         return None
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

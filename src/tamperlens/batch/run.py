@@ -15,6 +15,7 @@ from tamperlens.batch.resume import Plan, plan
 from tamperlens.batch.reuse import Reuse, open_reuse
 from tamperlens.batch.scanner import Row
 from tamperlens.batch.settings import Settings
+from tamperlens.photo.containers import locate
 
 _SMALL_FILE = 20_000_000
 
@@ -102,6 +103,6 @@ def _collect(rows: Iterable[Row], plans: dict[str, Plan], store: Store | None, r
 
 def _is_small(file: InputFile) -> bool:
     try:
-        return Path(file.location).stat().st_size <= _SMALL_FILE
+        return Path(locate(file.location)[0]).stat().st_size <= _SMALL_FILE
     except OSError:
         return True

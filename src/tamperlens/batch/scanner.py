@@ -108,9 +108,15 @@ class Scanner:
         self._pictures, self._region = settings.pictures, settings.region
         model, rate, device = settings.model, settings.false_alarm_rate, settings.device
         trust_list = Path(settings.trust_list) if settings.trust_list else None
-        if Settings.resolve(model, rate, trust_list, device, region=settings.region).key != settings.key:
+        private = settings.include_private
+        if (
+            Settings.resolve(model, rate, trust_list, device, region=settings.region, include_private=private).key
+            != settings.key
+        ):
             raise UsageError("A worker's model, trust list or Tamperlens version is not the one this scan began with.")
-        self._analyzer = Analyzer(model, rate, trust_list=trust_list, threads=threads, device=device)
+        self._analyzer = Analyzer(
+            model, rate, trust_list=trust_list, threads=threads, device=device, include_private=private
+        )
 
     @_contained()
     def read(self, location: str) -> str:

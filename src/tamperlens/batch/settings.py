@@ -27,6 +27,7 @@ class Settings:
     key: str
     """Changes with anything that could change a row."""
     region: Box | None = None
+    include_private: bool = False
 
     @classmethod
     def resolve(
@@ -38,6 +39,7 @@ class Settings:
         pictures: bool = False,
         timeout: float | None = None,
         region: Box | None = None,
+        include_private: bool = False,
     ) -> Settings:
         folder = model_folder(model)
         card = Card.load(folder)
@@ -45,6 +47,7 @@ class Settings:
         anchors = load_trust_list(trust_list) if trust_list else None
         parts = [__version__, card.name, card.inputs, fingerprint(card), false_alarm_rate, anchors, device]
         parts += [region] if region else []
+        parts += ["private"] if include_private else []
         return cls(
             model if model in shipped_models() else str(folder.absolute()),
             card.name,
@@ -55,4 +58,5 @@ class Settings:
             timeout,
             hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16],
             region,
+            include_private,
         )

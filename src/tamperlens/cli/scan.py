@@ -17,7 +17,10 @@ from tamperlens.errors import UsageError
 
 
 def scan(
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Photos, PDFs, and folders to search.")],
+    paths: Annotated[
+        list[str],
+        typer.Argument(metavar="PATH...", help="Photos, PDFs, ZIPs, e-mails, documents, and folders to search."),
+    ],
     out: Annotated[
         Path | None, typer.Option(help="Keep results.jsonl, masks and overlays here; the same command resumes.")
     ] = None,
@@ -34,6 +37,9 @@ def scan(
     ] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
     trust_list: options.TrustList = None,
+    include_private: Annotated[
+        bool, typer.Option("--include-private", help="Let findings quote the text that a PDF hides or held earlier.")
+    ] = False,
     device: options.Device = "cpu",
 ) -> None:
     """Look for edits in photos. Exits with 1 if a file could not be analysed, whatever the verdicts."""
@@ -53,7 +59,7 @@ def scan(
         raise UsageError("--scheduler needs an address, and no --workers: the cluster decides how many there are.")
     started = time.monotonic()
     settings = Settings.resolve(
-        model, false_alarm_rate, trust_list, device, out is not None, timeout, parse_region(region)
+        model, false_alarm_rate, trust_list, device, out is not None, timeout, parse_region(region), include_private
     )
     job = Scan(paths, settings, out, workers, scheduler, archive)
     if csv:

@@ -1,18 +1,18 @@
 """Tells a file that is scanned again, or was moved, from another copy of it."""
 
-import hashlib
 import os
 from contextlib import suppress
 from pathlib import Path, PurePath
 
 from tamperlens.archive.reuse.catalogue import Catalogue, Entry, Identity
+from tamperlens.photo import containers
 
 
 def at(photo: Identity, location: str | None) -> Identity:
     """With the file's location and its time."""
     with suppress(OSError, ValueError):
         if location:
-            return photo._replace(location=location, modified=Path(location).stat().st_mtime_ns)
+            return photo._replace(location=location, modified=Path(containers.locate(location)[0]).stat().st_mtime_ns)
     return photo._replace(location=location)
 
 
@@ -23,11 +23,7 @@ def locate(path: str | os.PathLike[str]) -> str:
 
 def holds(path: str | None, sha256: str | None) -> bool:
     """Whether a file with that checksum lies at the path."""
-    with suppress(OSError, ValueError):
-        if path and Path(path).is_file():
-            with Path(path).open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest() == sha256
-    return False
+    return bool(path and sha256 and containers.checksum_at(path) == sha256)
 
 
 def own_entry(catalogue: Catalogue, photo: Identity) -> Entry | None:
@@ -63,8 +59,10 @@ def _has_moved(old: Identity, new: Identity) -> bool:
     Without the last, a photo that is sent in again after the first was deleted would pass for moved.
     """
     was, now = Path(old.location or old.path or ""), Path(new.location or "")
-    if was.name != now.name or os.path.lexists(was):
+    if was.name != now.name or os.path.lexists(containers.locate(str(was))[0]):
         return False
+    if containers.locate(str(now))[1]:  # folders inside two containers often share a name
+        return old.modified == new.modified
     return old.modified == new.modified or (was.parent.name == now.parent.name and not was.parent.exists())
 
 
