@@ -168,3 +168,12 @@ def test_the_index_files_are_merged_and_are_only_a_cache(tmp_path, scene, monkey
     with closing(Catalogue(tmp_path, writes=False)) as catalogue:
         found = [find_pairs(catalogue, UPLOAD, described(scene(seed), 80))[0].other.path for seed in (0, 3, 5)]
     assert found == ["0.png", "3.png", "5.png"]
+
+
+@pytest.mark.filterwarnings("error")
+@settings(max_examples=10)
+@given(st.integers(24, 400), st.integers(2, 40), st.integers(0, 23), st.sampled_from([2, 20, 255]))
+def test_tiles_strips_and_faint_pictures_are_searched_without_a_fault(height, period, shift, contrast):
+    tile = np.random.default_rng(period).integers(0, contrast + 1, (period, period, 3), np.uint8)
+    pixels = np.pad(tile, ((0, 400), (0, 400), (0, 0)), "wrap")[:height, :400]
+    assert all(pair.other.path == "earlier" for pair in pairs_with(pixels, pixels[:, shift:][::-1]))

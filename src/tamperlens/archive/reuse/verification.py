@@ -90,7 +90,8 @@ def _part(aligned: Alignment, found: Comparison, is_ink: bool, pixel_share: floa
     if aligned.error > (_MOST_INK_ERROR if is_ink else 1.5 * _MOST_ERROR):
         return None
     solid = cv2.morphologyEx(found.same.view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
-    solid = cv2.morphologyEx(solid, cv2.MORPH_CLOSE, np.ones((21, 21), np.uint8)) & ~found.different
+    gap = 51 if is_ink else 21
+    solid = cv2.morphologyEx(solid, cv2.MORPH_CLOSE, np.ones((gap, gap), np.uint8)) & ~found.different
     count, labels, stats, _ = cv2.connectedComponentsWithStats(solid)
     if count < 2:
         return None
