@@ -55,6 +55,10 @@ def compare(aligned: Alignment) -> Comparison:
     return Comparison(same, different, likeness, mismatch, inside)
 
 
+def is_busy(grey: np.ndarray) -> np.ndarray:
+    return cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((9, 9), np.uint8)) > 12
+
+
 def inkiness(grey: np.ndarray, where: np.ndarray) -> float:
     """The share of those pixels that are a light or a dark ground: about 0.15 in a photo, and 0.7 in print."""
     square = np.ones((11, 11), np.uint8)

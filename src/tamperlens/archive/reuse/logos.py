@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from tamperlens.archive.reuse.comparison import inkiness
+from tamperlens.archive.reuse.comparison import inkiness, is_busy
 
 _LEAST_PIXELS = 80 * 80
 _MOST_MARKS = 60
@@ -30,7 +30,7 @@ def is_logo(pixels: np.ndarray) -> bool:
 def is_ornament(pixels: np.ndarray) -> bool:
     """Of a small picture inside a document: a shaded emblem on a plain ground, a banner or a security pattern."""
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    busy = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((9, 9), np.uint8)) > 12
+    busy = is_busy(grey)
     if not busy.any():
         return False
     border = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from tamperlens.archive.reuse.alignment import Alignment, align
-from tamperlens.archive.reuse.comparison import Comparison, compare, inkiness
+from tamperlens.archive.reuse.comparison import Comparison, compare, inkiness, is_busy
 from tamperlens.archive.reuse.differences import Difference, find_differences
 from tamperlens.orientation import Box
 
@@ -105,8 +105,10 @@ def _part(aligned: Alignment, found: Comparison, is_ink: bool, pixel_share: floa
         return None
     if is_ink or inkiness(aligned.first, same) > _INK:
         # Ink counts only as a piece of a page that lies in a photo.
-        around = found.different & ~within
-        is_lifted = inkiness(aligned.first, around) < 0.35 and inkiness(aligned.second, around) > _INK
+        host, page = (
+            inkiness(grey, found.inside & ~within & is_busy(grey)) for grey in (aligned.first, aligned.second)
+        )
+        is_lifted = 0 < host < 0.3 and page > _INK
         if not is_lifted or max(width, height) > 6 * min(width, height):
             return None
     return Match(aligned, (x, y, width, height), True)
