@@ -3,12 +3,14 @@
 import dataclasses
 import io
 import shutil
+import zipfile
 
 import numpy as np
 import pytest
 from PIL import Image
 from PIL.ExifTags import Base
 from playwright.sync_api import expect
+from reportlab.pdfgen.canvas import Canvas
 
 from tamperlens import Analyzer, Finding, Region, Verdict
 from tamperlens.decision import region_finding
@@ -116,6 +118,20 @@ def test_many_files_one_bad_and_one_with_pages(page, serve, make_photo):
     expect(page.get_by_role("alert")).to_contain_text("limit of 1 MB")
     page.get_by_role("button", name="Page 1, two.tif").click()
     expect(page.locator(".verdict")).to_contain_text("does not prove that the photo is authentic")
+
+
+def test_a_zip_opens_as_its_pictures_and_a_pdf_shows_what_it_hides(page, serve, make_photo):
+    canvas, file = Canvas(None), io.BytesIO()
+    canvas.drawString(100, 700, "Account 4711")
+    canvas.rect(95, 695, 100, 20, fill=1)
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("letter.pdf", canvas.getpdfdata())
+        archive.writestr("door.jpg", make_photo())
+    page.goto(serve())
+    pick(page, {"claim.zip": file.getvalue()})
+    expect(page.locator(".entry .status")).to_have_text(["Cannot tell", "Signs of editing"])
+    expect(page.locator(".file-name")).to_contain_text("claim.zip!letter.pdf")
+    expect(page.locator(".findings aside")).to_contain_text("Account 4711")
 
 
 def test_drop_and_paste(page, serve, make_photo):

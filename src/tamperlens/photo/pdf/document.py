@@ -1,6 +1,7 @@
 """One saved state of a PDF: PDFium draws its pages, and pikepdf tells what PDFium keeps to itself."""
 
 import io
+import logging
 import secrets
 import threading
 import zlib
@@ -15,6 +16,10 @@ from tamperlens.errors import TamperlensError
 from tamperlens.photo.limits import check_pages
 from tamperlens.photo.pdf.flatten import flatten
 from tamperlens.photo.pdf.page import Page
+
+# Both remark on what they repair, and Python prints a record that no handler takes.
+for _library in ("pikepdf", "pypdfium2"):
+    logging.getLogger(_library).addHandler(logging.NullHandler())
 
 _pdfium_in_use = threading.RLock()  # PDFium allows one thread at a time, even on separate documents
 
