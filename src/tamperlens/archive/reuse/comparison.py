@@ -28,9 +28,9 @@ class Comparison:
 def compare(aligned: Alignment) -> Comparison:
     first, second = aligned.first.astype(np.float32), aligned.second.astype(np.float32)
     x, y = np.rint(aligned.still).astype(int).T
-    near = np.zeros(first.shape, np.uint8)
-    near[y, x] = 1
-    near = np.flatnonzero(cv2.dilate(near, np.ones(_WINDOW, np.uint8)))
+    points = np.zeros(first.shape, np.uint8)
+    points[y, x] = 1
+    near = np.flatnonzero(cv2.dilate(points, np.ones(_WINDOW, np.uint8)))
     # One may have been shrunk and enlarged again: soften the other until they are most alike.
     one, other = _detail(first), _detail(second)
     for _ in range(3):

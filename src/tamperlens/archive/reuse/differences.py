@@ -46,13 +46,14 @@ def find_differences(
     return sorted(differences, reverse=True)
 
 
-def colours(aligned: Alignment, new: np.ndarray, earlier: np.ndarray) -> list[np.ndarray]:
+def colours(aligned: Alignment, new: np.ndarray, earlier: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Both pictures as uint8 RGB, on a coarser grid."""
     height, width = aligned.inside.shape
     size = width // COARSE, height // COARSE
     coarser = np.diag([width / size[0], height / size[1], 1])
     placed = (new, aligned.to_first), (earlier, aligned.to_second)
-    return [cv2.blur(resample(picture, matrix @ coarser, size), (3, 3)) for picture, matrix in placed]
+    one, other = (cv2.blur(resample(picture, matrix @ coarser, size), (3, 3)) for picture, matrix in placed)
+    return one, other
 
 
 def _other_colour(one: np.ndarray, other: np.ndarray, inside: np.ndarray) -> np.ndarray:

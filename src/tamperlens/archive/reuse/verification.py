@@ -39,7 +39,7 @@ def verify(new: np.ndarray, earlier: np.ndarray, guess: np.ndarray, points: np.n
 
     `on_paper` says that both show the grain of a camera or a scanner, so that neither was made from a template.
     """
-    aligned = align(*(cv2.cvtColor(one, cv2.COLOR_RGB2GRAY) for one in (new, earlier)), guess, points)
+    aligned = align(cv2.cvtColor(new, cv2.COLOR_RGB2GRAY), cv2.cvtColor(earlier, cv2.COLOR_RGB2GRAY), guess, points)
     if not aligned or len(aligned.still) < _LEAST_STILL or aligned.shifted > _MOST_SHIFTED:
         return None
     if aligned.error * aligned.sharpness > _MOST_ERROR or not _is_an_editors(aligned):
