@@ -84,7 +84,7 @@ def fingerprint(photo: Photo) -> Fingerprint:
     factor = max(1, min(int((size[0] * size[1] / _LAYOUT_PIXELS) ** 0.5), *size))
     reduced = cv2.resize(pixels, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
     small = _small(reduced)
-    if is_logo(small):
+    if photo.rendered or is_logo(small):  # the pages of one template are alike by design
         return Fingerprint(size, "", b"", ())
     views = [_view(small, (0, 0, *size)), *(describe(pixels, box) for box in _panels(reduced, factor, size))]
     digest = f"{hashlib.sha256(views[0].copy).hexdigest()[:32]}{zlib.crc32(pixels.data):08x}"
