@@ -15,6 +15,7 @@ TASKS = {
     "fusion": "tamperlens.detectors.fusion.train:FusionTask",
     "fl-mobilevit": "tamperlens.detectors.fl_mobilevit.train:FlMobileVitTask",
     "easa": "tamperlens.detectors.easa.train:EasaTask",
+    "text": "tamperlens.detectors.text.train:TextTask",
 }
 
 

@@ -1,0 +1,1 @@
+"""Sheets of text, edited or not, to train the text detector."""

@@ -1,0 +1,1 @@
+"""Finds changed, added and erased text."""
