@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from tamperlens.detectors.text.predict import CLUES as TEXT_CLUES
 from tamperlens.photo import Photo
 from tamperlens.results import Finding, Location, Region, Verdict
 from tamperlens.traces.maps import TRACES
@@ -10,6 +11,7 @@ from tamperlens.traces.maps import TRACES
 _LEAST_SIDE = 64
 _CLUES = {name: trace.clue for name, trace in TRACES.items()} | {
     "appearance": "its look and borders resemble those of known edits",
+    **TEXT_CLUES,
 }
 
 
@@ -51,6 +53,9 @@ def explain(verdict: Verdict, regions: tuple[Region, ...]) -> str:
 
 
 def region_finding(region: Region) -> Finding:
+    if TEXT_CLUES.keys() & region.evidence:
+        summary = f"Text here looks changed, with a score of {region.score:.2f}: {_clues(region)}."
+        return Finding("text_edit", summary, region.box)
     if source := region.source_box:
         summary = f"A copy of the area at ({source[0]}, {source[1]}), with a score of {region.score:.2f}."
         return Finding("copy", summary, region.box, Location(box=source))

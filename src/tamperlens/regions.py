@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from tamperlens.detectors.prediction import Prediction, to_score
+from tamperlens.detectors.text.predict import changed_words
 from tamperlens.orientation import Box
 from tamperlens.results import Region
 from tamperlens.traces.cells import CELL
@@ -36,6 +37,8 @@ def _score(outline: np.ndarray, found: Prediction) -> float:
 
 
 def _describe(outline: np.ndarray, score: float, found: Prediction) -> Region:
+    if words := changed_words(found, _cells(outline, found.confidence, found)):
+        return Region(words.box, score, words.clues)
     source = _source(outline, found)
     evidence = ["clone"] if source else []
     for name, trace in TRACES.items():

@@ -38,7 +38,7 @@ class Region:
     box: Box
     score: float
     evidence: tuple[str, ...]
-    """The clues that single it out: `clone`, `jpeg_history`, `noise`, or `appearance` for the network's own.
+    """The clues that single it out: `clone`, `jpeg_history`, `noise`, `text`, `twin_glyphs`, or `appearance`.
     Text that a PDF covers and retypes has `overlay`."""
     source_box: Box | None = None
     """Where the same pixels stand elsewhere in the photo, if it is a verified copy."""

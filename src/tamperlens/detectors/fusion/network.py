@@ -77,6 +77,8 @@ class FusionHead(nn.Module):
         self.sharpen = nn.Sequential(nn.ReLU(), unit(16, 16), nn.Conv2d(16, 4, 3, padding=1))
         for layer, prior in ((self.draft, -2), (self.judge, -2), (self.seams[1], -4)):
             nn.init.constant_(layer.get_parameter("bias")[:1], prior)
+        for layer in (*self.at_half, *self.at_quarter):  # nearly nothing, since a ReLU at 0 passes no gradient
+            nn.init.constant_(layer.get_parameter("1.weight"), 0.01)
 
     def encode(self, residual: Tensor, traces: Tensor, partner: Tensor) -> tuple[Tensor, Tensor]:
         """What the pixels and traces show by themselves: features on the cells, and at a quarter of the size."""

@@ -23,6 +23,7 @@ from tamperlens.detectors.fusion.graphs import COARSE_FILE, REFINE_FILE, HeadOut
 from tamperlens.detectors.fusion.inputs import BACKBONE_FILE, PATCH, BackboneRunner, backbone_view, head_inputs
 from tamperlens.detectors.fusion.loss import fusion_losses
 from tamperlens.detectors.fusion.network import Coarse, Conclusion, FusionHead
+from tamperlens.detectors.text.predict import SHIPPED_GRAPH as TEXT_GRAPH
 from tamperlens.errors import UsageError
 from tamperlens.outputs import replacing
 from tamperlens.photo import Photo
@@ -163,7 +164,11 @@ class FusionTask(Task):
         state = trained_parts.load(folder)
         if not self.backbone:  # the frozen graph holds the adapters
             state = {name: tensor for name, tensor in state.items() if name.startswith("head.")}
-        self.restore(state)
+        # A recipe may grow the model. New adapters and pixel layers change nothing until they have learnt.
+        grown = ("backbone.", "head.at_half.", "head.at_quarter.", "head.early.")
+        self.restore(
+            {name: new for name, new in trained_parts.state_of(self).items() if name.startswith(grown)} | state
+        )
 
     @torch.no_grad()
     def export(self, folder: Path) -> dict[str, Any]:
@@ -184,6 +189,7 @@ class FusionTask(Task):
             export_onnx(module, example, outputs, folder / file, _AXES)
             check_onnx(module, other, folder / file)
             store_weights_as_float16(folder / file)
+        shutil.copyfile(TEXT_GRAPH, folder / TEXT_GRAPH.name)
         settings = self.settings
         return {
             "traces": list(settings.traces),

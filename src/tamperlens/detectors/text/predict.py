@@ -31,7 +31,7 @@ CLUES = {
 }
 """By the name of the layer, which is 1 on each word that the clue singles out."""
 
-_ZERO, _GAIN = 4.4, 2.0
+_ZERO, _GAIN = 4.1, 2.3
 """From the network's peaks to the fixed scale."""
 _TWIN = 8.0
 _HEADING = 1.8  # times the height of the page's taller glyphs
