@@ -26,7 +26,7 @@ def side_by_side(analysis: Analysis, truth: np.ndarray) -> np.ndarray:
     pixels = analysis.photo.pixels
     panels = {
         "Forgery": pixels,
-        f"Tamperlens: {analysis.verdict.value}": overlay(pixels, analysis.heatmap, analysis.mask),
+        f"Tamperlens: {analysis.verdict.value}": analysis.picture(),
         "Truth": overlay(pixels, truth.astype(np.float32), truth),
     }
     framed = []

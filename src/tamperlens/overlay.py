@@ -3,6 +3,10 @@
 import cv2
 import numpy as np
 
+MAP_SIDE = 1536
+"""Maps are stored and shown at no more than this."""
+FAINT = 0.3
+"""The share of the usual tint that a photo gets if it is not accused."""
 _FULL_OPACITY = 0.6
 
 
@@ -49,9 +53,16 @@ def outlines(mask: np.ndarray) -> list[np.ndarray]:
 
 
 def overlay(
-    pixels: np.ndarray, heatmap: np.ndarray, mask: np.ndarray | None = None, max_side: int | None = None
+    pixels: np.ndarray,
+    heatmap: np.ndarray,
+    mask: np.ndarray | None = None,
+    max_side: int | None = None,
+    strength: float = 1,
 ) -> np.ndarray:
-    """uint8 (H, W, 3) RGB tinted by an (H, W) heat map, with a bool (H, W) mask outlined. A new array."""
+    """uint8 (H, W, 3) RGB tinted by an (H, W) heat map, with a bool (H, W) mask outlined. A new array.
+
+    `strength`, 0..1, fades both.
+    """
     photo = np.ascontiguousarray(shrink(pixels, max_side))
     tint = palette()[to_levels(shrink(heatmap, max_side))]
     opacity = tint[..., 3].astype(np.float32) / 255
@@ -61,4 +72,4 @@ def overlay(
         width = max(1, round(max(picture.shape) / 700))
         cv2.drawContours(picture, borders, -1, (20, 20, 30), 2 * width, cv2.LINE_AA)
         cv2.drawContours(picture, borders, -1, (255, 255, 255), width, cv2.LINE_AA)
-    return picture
+    return cv2.addWeighted(picture, strength, photo, 1 - strength, 0)

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from tamperlens.orientation import Box
-from tamperlens.overlay import overlay
+from tamperlens.overlay import FAINT, overlay
 from tamperlens.photo import Photo
 
 if TYPE_CHECKING:
@@ -157,10 +157,15 @@ class Analysis:
         own = {key: value for key, value in vars(self).items() if key in Result.__dataclass_fields__}
         return Result(status="ok", **of_photo, **own).to_dict()
 
+    def picture(self, max_side: int | None = None) -> np.ndarray:
+        """uint8 RGB: the photo under its heat map. That is faint if `inconclusive`, and absent on `no_evidence`."""
+        strength = {Verdict.TAMPERED: 1, Verdict.INCONCLUSIVE: FAINT, Verdict.NO_EVIDENCE: 0}[self.verdict]
+        return overlay(self.photo.pixels, self.heatmap, self.mask, max_side, strength)
+
     def _repr_png_(self) -> bytes:
         """A notebook shows the overlay."""
         file = io.BytesIO()
-        Image.fromarray(overlay(self.photo.pixels, self.heatmap, self.mask, max_side=1024)).save(file, "PNG")
+        Image.fromarray(self.picture(1024)).save(file, "PNG")
         return file.getvalue()
 
 

@@ -1,4 +1,4 @@
-"""The files of a results folder that users read: `results.jsonl`, masks and overlays."""
+"""The files of a results folder that users read: `results.jsonl`, masks, overlays and layers."""
 
 import hashlib
 import json
@@ -17,8 +17,10 @@ type Record = dict[str, Any]
 RESULTS = "results.jsonl"
 HISTORY = "history"
 REUSE = "reuse"
-PICTURE_FOLDERS = ("masks", "overlays")
-_PICTURE_NAME = re.compile(r".*-[0-9a-f]{16}(-p\d+)?(-\d+)?\.(png|jpg)")
+PICTURE_FOLDERS = ("masks", "overlays", "layers")
+_PICTURE_NAME = re.compile(r".*-[0-9a-f]{16}(-p\d+)?(-\d+)?\.(png|jpg|npz)")
+GALLERY_STAMP = ".gallery-{}.svg"
+"""A picture that a gallery loads to learn that the rows are still those that it lists."""
 
 
 def picture_paths(record: Record) -> tuple[Path, Path]:
@@ -28,12 +30,25 @@ def picture_paths(record: Record) -> tuple[Path, Path]:
     digest = hashlib.sha256(path.encode("utf-8", "surrogatepass")).hexdigest()[:16]
     stem = re.sub(r"[^\w-]+", "_", PurePath(path).stem)[:40]
     name = f"{stem}-{digest}" + (f"-p{page}" if page else "") + (f"-{record['part']}" if record.get("part") else "")
-    masks, overlays = PICTURE_FOLDERS
+    masks, overlays, _ = PICTURE_FOLDERS
     return Path(masks, f"{name}.png"), Path(overlays, f"{name}.jpg")
 
 
+def layers_path(record: Record) -> Path:
+    return Path(PICTURE_FOLDERS[2], picture_paths(record)[0].with_suffix(".npz").name)
+
+
+def row_files(record: Record) -> tuple[Path, ...]:
+    return *picture_paths(record), layers_path(record)
+
+
+def outdate_galleries(folder: Path) -> None:
+    for stamp in folder.glob(GALLERY_STAMP.format("*")):
+        stamp.unlink(missing_ok=True)
+
+
 def is_scan_picture(location: str) -> bool:
-    """Whether a file is a mask or an overlay that some scan drew."""
+    """Whether a file is a mask, an overlay or a file of layers that some scan drew."""
     if not _PICTURE_NAME.fullmatch(location):
         return False
     folder = Path(location).parent

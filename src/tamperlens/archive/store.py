@@ -20,9 +20,10 @@ from tamperlens.archive.folder import (
     RESULTS,
     Record,
     newer_format,
+    outdate_galleries,
     parse_lines,
-    picture_paths,
     read_results,
+    row_files,
 )
 from tamperlens.archive.reuse.pair import KIND
 from tamperlens.archive.sql import from_column, to_column
@@ -77,7 +78,7 @@ class StoredRow(NamedTuple):
     @property
     def pictures(self) -> tuple[Path, ...]:
         page, part = self.position
-        return picture_paths({"path": self.path, "page": page, "part": part}) if self.status == "ok" else ()
+        return row_files({"path": self.path, "page": page, "part": part}) if self.status == "ok" else ()
 
 
 _SAME_PHOTO = "path = ? AND page IS ? AND part IS ?"
@@ -145,7 +146,8 @@ class Store:
         return with_every_key(json.loads(self._line(row)))
 
     def has_pictures(self, row: StoredRow) -> bool:
-        return all(file.exists() and file.stat().st_size for file in map(self.folder.joinpath, row.pictures))
+        """Its mask and its overlay. Its layers may be deleted to save space."""
+        return all(file.exists() and file.stat().st_size for file in map(self.folder.joinpath, row.pictures[:2]))
 
     def add(self, record: Record, pictures: Sequence[bytes], origin: Origin, positions: Collection[Position]) -> None:
         """Store a row of a file whose photos are at `positions`. An unfinished row never displaces a finished one."""
@@ -155,9 +157,10 @@ class Store:
         if not origin.finished and any(row.origin.finished for row in old):
             return
         same = [row for row in old if row.position == position and without_reuse(self.record(row)) == record]
+        outdate_galleries(self.folder)
         # The drafts are written first, so that a full disk displaces nothing, and take their names after the commit.
         with ExitStack() as drafts, self._database:
-            for name, picture in zip(picture_paths(record), pictures, strict=False):
+            for name, picture in zip(row_files(record), pictures, strict=False):
                 drafts.enter_context(replacing(self.folder / name)).write_bytes(picture)
             for row in set(old) - set(same):
                 self._retire(row)
@@ -189,6 +192,7 @@ class Store:
     def erase(self, paths: Collection[str]) -> None:
         """Delete the rows with these paths for good, with their pictures and the findings that name them."""
         emptied = set()
+        outdate_galleries(self.folder)
         with self._database:
             for row in (row for path in paths for row in self.every_row(path)):
                 ((history,),) = self._sql("DELETE FROM results WHERE id = ? RETURNING history", row.id).fetchall()

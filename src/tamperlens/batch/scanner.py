@@ -15,9 +15,9 @@ from tamperlens.archive.folder import Record
 from tamperlens.archive.reuse.fingerprint import Fingerprint, fingerprint
 from tamperlens.archive.store import Position
 from tamperlens.batch.inputs import InputFile
+from tamperlens.batch.layer_file import Setup, pack_layers
 from tamperlens.batch.settings import Settings
 from tamperlens.errors import AnalysisAborted, TamperlensError, UsageError, named_memory_errors
-from tamperlens.overlay import overlay
 from tamperlens.photo import MAX_PIXELS, PhotoFile, Place, Unreadable
 from tamperlens.results import Analysis, error_record
 
@@ -30,7 +30,7 @@ class Row:
     location: str
     record: Record
     pictures: tuple[bytes, ...] = ()
-    """The encoded mask and overlay, where they were asked for."""
+    """The encoded mask, overlay and layers, where they were asked for."""
     fingerprint: Fingerprint | None = None
     finished: bool = True
     """False if another try might go better, as after a crash."""
@@ -117,6 +117,7 @@ class Scanner:
         self._analyzer = Analyzer(
             model, rate, trust_list=trust_list, threads=threads, device=device, include_private=private
         )
+        self._setup = Setup.of(self._analyzer.model.card, rate, trust_list)
 
     @_contained()
     def read(self, location: str) -> str:
@@ -130,7 +131,7 @@ class Scanner:
     @_contained()
     def analyze(self, place: Place) -> tuple[Record, tuple[bytes, ...], Fingerprint]:
         analysis = self._analyzer.analyze(self._file.load(place), region=self._region)
-        return analysis.to_dict(), _draw(analysis) if self._pictures else (), fingerprint(analysis.photo)
+        return analysis.to_dict(), _draw(analysis, self._setup) if self._pictures else (), fingerprint(analysis.photo)
 
 
 def quiet_scanner(settings: Settings, threads: int) -> Scanner:
@@ -141,9 +142,10 @@ def quiet_scanner(settings: Settings, threads: int) -> Scanner:
     return scanner
 
 
-def _draw(analysis: Analysis) -> tuple[bytes, bytes]:
-    tinted = overlay(analysis.photo.pixels, analysis.heatmap, analysis.mask, OVERLAY_SIDE)
+def _draw(analysis: Analysis, setup: Setup) -> tuple[bytes, ...]:
+    tinted = analysis.picture(OVERLAY_SIDE)
     return (
         cv2.imencode(".png", analysis.mask * np.uint8(255))[1].tobytes(),
         cv2.imencode(".jpg", cv2.cvtColor(tinted, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes(),
+        pack_layers(analysis, setup),
     )

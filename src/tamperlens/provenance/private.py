@@ -12,8 +12,10 @@ def private_details(metadata: Metadata) -> dict[str, str]:
     """The GPS position and the serial numbers that are present, by label."""
     latitude = _coordinate(metadata, GPS.GPSLatitude, GPS.GPSLatitudeRef)
     longitude = _coordinate(metadata, GPS.GPSLongitude, GPS.GPSLongitudeRef)
+    # A receiver without a fix writes 0, 0.
+    has_fix = latitude and longitude and re.search("[1-9]", latitude + longitude)
     details = {
-        "GPS position": latitude and longitude and f"{latitude}, {longitude}",
+        "GPS position": f"{latitude}, {longitude}" if has_fix else None,
         "Camera serial": metadata.first(Base.BodySerialNumber, "BodySerialNumber", "SerialNumber"),
         "Lens serial": metadata.first(Base.LensSerialNumber, "LensSerialNumber"),
     }
