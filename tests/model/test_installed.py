@@ -56,7 +56,10 @@ def test_a_scan_needs_no_network_and_opens_no_connection(forgery, tmp_path):
 
 
 def test_the_demo_shows_its_result(tmp_path):
-    assert run(sys.executable, "-m", "tamperlens", "demo", cwd=tmp_path).startswith("tampered")
+    assert run(sys.executable, "-m", "tamperlens", "demo", cwd=tmp_path).rstrip().endswith("tamperlens-demo/results")
+    rows = map(json.loads, (tmp_path / "tamperlens-demo/results/results.jsonl").read_text().splitlines())
+    found = {Path(row["path"]).stem: {finding["kind"] for finding in row["findings"]} for row in rows}
+    assert found == {"forgery": {"copy"}, "receipt": {"text_edit"}, "first": set(), "again": {"reuse"}}
     assert (tmp_path / "tamperlens-demo" / "result.png").stat().st_size > 100_000
 
 
