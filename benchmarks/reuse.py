@@ -8,6 +8,7 @@ delete it after a change. The findings among the photos themselves are drawn in 
 
 import argparse
 import io
+import math
 import shelve
 import shutil
 import sqlite3
@@ -31,7 +32,7 @@ from timing import picture
 from tamperlens import Analyzer, TamperlensError
 from tamperlens.archive.reuse.catalogue import DATABASE, Catalogue, Identity
 from tamperlens.archive.reuse.fingerprint import FEATURE, decode, fingerprint
-from tamperlens.archive.reuse.search import Archive, find_pairs
+from tamperlens.archive.reuse.search import Archive, find_pairs, is_sought
 from tamperlens.overlay import shrink
 from tamperlens.photo import PhotoFile, load_photo
 from tamperlens.runtime.blas import one_blas_thread
@@ -112,6 +113,17 @@ def ways(others):
     }
 
 
+def sources_in(photos, folder):
+    """Shuffled: each file's largest picture, unless that is a logo or an ornament, which is never to be found."""
+    largest = {}
+    for number in sorted(range(len(photos)), key=lambda n: math.prod(photos[n][1].size)):
+        if folder in Path(photos[number][0].path).parts:
+            largest[photos[number][0].path] = number
+    sought = sorted(number for number in largest.values() if is_sought(*photos[number][:2]))
+    print(f"{len(largest) - len(sought)} of {len(largest)} files in {folder} hold only logos and ornaments.")
+    return np.random.default_rng(0).permutation(sought).tolist()
+
+
 def ask(catalogue, photo, change, seed):
     """The paths and places that a changed copy is found in, and its hashes."""
     pixels = np.ascontiguousarray(load_photo(photo.path, photo.page, photo.part).pixels)
@@ -190,9 +202,8 @@ def main():
     excused = [bool(found) or not new.views for (_, new, _), found in zip(photos, pairs, strict=True)]
     stored = {name: np.array([one[2][name][0] for one in photos]) for name in ("pHash", "PDQ")}
     limits = {name: best_limit(stored[name], [one[2][name] for one in photos], excused) for name in stored}
+    sources = sources_in(photos, options.queries)[: options.count]
     print(f"\nHamming limits: {limits}\n\n| Found | All | Photos | Pages | pHash | PDQ |\n|---|---|---|---|---|---|")
-    sources = [n for n, (photo, new, _) in enumerate(photos) if options.queries in Path(photo.path).parts and new.views]
-    sources = np.random.default_rng(0).permutation(sources)[: options.count].tolist()
     changes = ways(lambda rng: np.ascontiguousarray(load_photo(others[rng.integers(len(others))]).pixels))
     rows = defaultdict(list)
     with shelve.open(work / "answers") as cache:

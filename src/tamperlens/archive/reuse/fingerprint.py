@@ -29,6 +29,10 @@ _FEATURES = 560
 _GRID = 5
 _STORED = 400  # of those features
 _MOST_PANELS = 40
+_LARGE = 512 * 512
+"""A larger photo takes longer to analyse, so its search can afford more features."""
+_MORE_FEATURES = 1400
+_CLOSE_PIXELS = 220_000
 
 FEATURE = np.dtype([("word", "<u2"), ("signature", "u1", 8), ("frame", "<u4")])
 
@@ -86,7 +90,8 @@ def fingerprint(photo: Photo) -> Fingerprint:
     small = _small(reduced)
     if photo.rendered or is_logo(small):  # the pages of one template are alike by design
         return Fingerprint(size, "", b"", ())
-    views = [_view(small, (0, 0, *size)), *(describe(pixels, box) for box in _panels(reduced, factor, size))]
+    panels = [describe(pixels, box) for box in _panels(reduced, factor, size)]
+    views = [_view(small, (0, 0, *size), thorough=not panels and size[0] * size[1] > _LARGE), *panels]
     digest = f"{hashlib.sha256(views[0].copy).hexdigest()[:32]}{zlib.crc32(pixels.data):08x}"
     return Fingerprint(size, digest, sample_grain(pixels), tuple(views))
 
@@ -114,8 +119,14 @@ def _panels(reduced: np.ndarray, factor: int, size: tuple[int, int]) -> list[Box
     return [box for box in boxes if box in largest]
 
 
-def _view(small: np.ndarray, box: Box) -> View:
-    return View(box, _encode(small), *_features(small))
+def _view(small: np.ndarray, box: Box, thorough: bool = False) -> View:
+    """`thorough` adds features that are searched for, but not stored: fainter ones, to find a pasted part; and on a
+    flat ground finer ones, since a page in a screenshot is small, and has no border to be cut out by."""
+    grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
+    found = [_features(grey, _SIFT_PIXELS, _MORE_FEATURES if thorough else _FEATURES)]
+    if thorough and np.bincount(grey.ravel()).max() > 0.5 * grey.size:
+        found.append(_features(grey, _CLOSE_PIXELS, _MORE_FEATURES))
+    return View(box, _encode(small), *map(np.concatenate, zip(*found, strict=True)))
 
 
 def _small(pixels: np.ndarray) -> np.ndarray:
@@ -142,11 +153,9 @@ def _encode(pixels: np.ndarray) -> bytes:
     return _encode(_resized(pixels, int(pixels.size / 3 * 0.85 * _COPY_BYTES / file.tell())))
 
 
-def _features(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    grey = cv2.normalize(
-        _resized(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), _SIFT_PIXELS), None, 0, 255, cv2.NORM_MINMAX
-    )
-    sift = cv2.SIFT_create(_FEATURES, 3, 0.004, 12, 1.6, cv2.CV_8U, enable_precise_upscale=True)
+def _features(grey: np.ndarray, area: int, most: int) -> tuple[np.ndarray, np.ndarray]:
+    grey = cv2.normalize(_resized(grey, area), None, 0, 255, cv2.NORM_MINMAX)
+    sift = cv2.SIFT_create(most, 3, 0.004, 12, 1.6, cv2.CV_8U, enable_precise_upscale=True)
     points, descriptors = sift.detectAndCompute(grey, None)
     if not points:
         return np.zeros((0, 4), np.float32), np.zeros((0, 128), np.uint8)
@@ -156,6 +165,7 @@ def _features(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     cells = (found[:, :2] * _GRID // grey.shape[::-1]) @ [1, _GRID]
     by_cell = np.lexsort((*found[:, :4].T, -found[:, 4], cells))
     turns = np.arange(len(cells)) - np.searchsorted(cells[by_cell], cells[by_cell])
-    order = by_cell[np.argsort(turns, kind="stable")][:_FEATURES]
+    is_faint = found[by_cell, 4] < np.sort(found[:, 4])[-_FEATURES:][0]
+    order = by_cell[np.lexsort((turns, is_faint))][:most]
     frames = np.column_stack([found[:, :3] / max(grey.shape), np.radians(found[:, 3])])
     return frames[order], descriptors[order]

@@ -53,9 +53,7 @@ class Archive:
 
 def find_pairs(catalogue: Catalogue, photo: Identity, new: Fingerprint, found: Sequence[Pair] = ()) -> list[Pair]:
     """Outside the areas already `found`. A photo that the catalogue holds is compared only with those before it."""
-    if not new.views or any(pair.whole and not pair.differences for pair in found):
-        return []
-    if _is_embedded(photo) and new.size[0] * new.size[1] < _SMALL and is_ornament(decode(new.views[0].copy)):
+    if not is_sought(photo, new) or any(pair.whole and not pair.differences for pair in found):
         return []
     own, without = own_entry(catalogue, photo), other_versions(catalogue, photo)
     for entry in catalogue.entries("digest", new.digest, most=len(without) + 1):
@@ -72,6 +70,12 @@ def find_pairs(catalogue: Catalogue, photo: Identity, new: Fingerprint, found: S
         if not any(_overlap(pair.box, other.box) for other in pairs):
             pairs.append(pair)
     return pairs[len(found) :]
+
+
+def is_sought(photo: Identity, new: Fingerprint) -> bool:
+    """False for a logo, a blank sheet, and the ornaments of a document."""
+    is_trim = _is_embedded(photo) and new.size[0] * new.size[1] < _SMALL
+    return bool(new.views) and not (is_trim and is_ornament(decode(new.views[0].copy)))
 
 
 def _is_embedded(photo: Identity) -> bool:

@@ -108,7 +108,7 @@ def _part(aligned: Alignment, found: Comparison, is_ink: bool, pixel_share: floa
         host, page = (
             inkiness(grey, found.inside & ~within & is_busy(grey)) for grey in (aligned.first, aligned.second)
         )
-        is_lifted = 0 < host < 0.3 and page > _INK
+        is_lifted = 0 < host < 0.3 < page
         if not is_lifted or max(width, height) > 6 * min(width, height):
             return None
     return Match(aligned, (x, y, width, height), True)
