@@ -13,9 +13,11 @@ from tamperlens.batch.inputs import InputFile, gather
 from tamperlens.batch.local import scan_in_process, scan_in_workers
 from tamperlens.batch.resume import Plan, plan
 from tamperlens.batch.reuse import Reuse, open_reuse
-from tamperlens.batch.scanner import Row
+from tamperlens.batch.scanner import Row, failed
 from tamperlens.batch.settings import Settings
-from tamperlens.photo.containers import locate
+from tamperlens.errors import TamperlensError
+from tamperlens.photo import PhotoFile
+from tamperlens.photo.containers import is_container, locate
 
 _SMALL_FILE = 20_000_000
 
@@ -77,6 +79,8 @@ class Scan:
     def _scan(self, todo: list[InputFile]) -> Generator[Row]:
         if self._scheduler:
             yield from scan_on_cluster(todo, self._settings, self._scheduler)
+        elif len(todo) == 1 and (refusal := _refusal(todo[0])):
+            yield failed(todo[0], refusal, self._settings)
         elif len(self.inputs.files) == 1 and _is_small(todo[0]) and self._settings.timeout is None:
             yield from scan_in_process(todo, self._settings, self._workers)
         else:
@@ -99,6 +103,16 @@ def _collect(rows: Iterable[Row], plans: dict[str, Plan], store: Store | None, r
         if row.last:
             records = found.pop(row.location)
             yield row.location, [records[position] for position in row.positions]
+
+
+def _refusal(file: InputFile) -> TamperlensError | None:
+    """Why a container or its member cannot be read. That is known long before a model has loaded."""
+    try:
+        if is_container(locate(file.location)[0]):
+            PhotoFile(file.location)
+    except TamperlensError as error:
+        return error
+    return None
 
 
 def _is_small(file: InputFile) -> bool:

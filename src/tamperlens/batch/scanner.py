@@ -10,7 +10,6 @@ from typing import Any
 import cv2
 import numpy as np
 
-from tamperlens.analyzer import Analyzer
 from tamperlens.archive.folder import Record
 from tamperlens.archive.reuse.fingerprint import Fingerprint, fingerprint
 from tamperlens.archive.store import Position
@@ -105,6 +104,8 @@ class Scanner:
     _file: PhotoFile
 
     def __init__(self, settings: Settings, threads: int) -> None:
+        from tamperlens.analyzer import Analyzer  # slow to load, and a scan's own process may never need it
+
         self._pictures, self._region = settings.pictures, settings.region
         model, rate, device = settings.model, settings.false_alarm_rate, settings.device
         trust_list = Path(settings.trust_list) if settings.trust_list else None
