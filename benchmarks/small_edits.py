@@ -59,7 +59,7 @@ def main():
     parser.add_argument("out", type=Path)
     parser.add_argument("--count", type=int, default=60)
     options = parser.parse_args()
-    photos = [path for path in find_photos(options.photos) if np.prod(Image.open(path).size) >= 5e6]
+    photos = [path for path in find_photos(options.photos) if load_photo(path).stored[..., 0].size >= 5e6]
     options.out.mkdir(parents=True)
     rng, rows = np.random.default_rng(0), [("image", "mask", "label", "group")]
     for number in range(options.count):

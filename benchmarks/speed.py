@@ -73,7 +73,8 @@ def show(what, seconds, peak=None, fastest=(None, None)):
 
 def main():
     import interfaces
-    from PIL import Image
+
+    from tamperlens.photo import load_photo
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("photos", type=Path)
@@ -81,7 +82,7 @@ def main():
     parser.add_argument("--only", nargs="+", default=[*PEERS, *PARTS], choices=[*PEERS, *PARTS])
     options = parser.parse_args()
     jpegs = [path for path in options.photos.iterdir() if path.suffix.lower() in (".jpg", ".jpeg")]
-    photos = sorted(jpegs, key=lambda path: (-min(Image.open(path).size), path.name))
+    photos = sorted(jpegs, key=lambda path: (-min(load_photo(path).stored.shape[:2]), path.name))
 
     @cache
     def files(size, content, container):
