@@ -176,4 +176,4 @@ def error_record(path: str | None, error: str | None, **known: Any) -> dict[str,
 
 def with_every_key(stored: dict[str, Any]) -> dict[str, Any]:
     """A stored row, with an empty value for each key that was added since it was written."""
-    return Result().to_dict() | stored
+    return stored if stored.keys() >= Result.__dataclass_fields__.keys() else Result().to_dict() | stored

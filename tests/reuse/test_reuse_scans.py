@@ -36,7 +36,7 @@ def command(toy_model, monkeypatch, capsys):
         return local.scan_in_process(files[::-1], settings, 1)
 
     def command(verb, *arguments):
-        model = ["--model", str(toy_model)] if verb != "erase" else []
+        model = ["--model", str(toy_model)] if verb != "erase" and (verb, arguments[0]) != ("report", "out") else []
         monkeypatch.setattr(sys, "argv", ["tamperlens", verb, *model, *arguments])
         with pytest.raises(SystemExit) as stopped:
             main()

@@ -21,12 +21,6 @@ from tamperlens.viewer.pages import save_page
 from tamperlens.viewer.report import render_report
 
 MARKUP = "<img src=x onerror=alert(1)><b id=injected>&amp;"
-expect.set_options(timeout=30_000)
-
-
-def pick(page, files):
-    chosen = [{"name": name, "mimeType": "image/jpeg", "buffer": data} for name, data in files.items()]
-    page.set_input_files("#picker", chosen)
 
 
 def view_box(page):
@@ -106,21 +100,21 @@ def test_upload_layers_swipe_and_zoom(page, serve, make_photo):
     assert view_box(page) == whole
 
 
-def test_many_files_one_bad_and_one_with_pages(page, serve, make_photo):
+def test_many_files_one_bad_and_one_with_pages(page, pick, serve, make_photo):
     page.goto(serve(upload_mb=1))
     pages = make_photo(False, "TIFF", save_all=True, append_images=[Image.open(io.BytesIO(make_photo(kind="PNG")))])
-    pick(page, {"cut.jpg": make_photo()[:3000], "two.tif": pages, "big.jpg": bytes(2_000_000), "b.jpg": make_photo()})
+    pick({"cut.jpg": make_photo()[:3000], "two.tif": pages, "big.jpg": bytes(2_000_000), "b.jpg": make_photo()})
     labels = ["Not analysed", "No evidence", "Signs of editing", "Not analysed", "Signs of editing"]
     expect(page.locator(".entry .status")).to_have_text(labels)
     expect(page.get_by_role("alert")).to_contain_text("cut off")
     expect(page.locator("#save")).to_be_disabled()
-    page.get_by_role("button", name="big.jpg").click()
+    page.get_by_role("button", name="big.jpg").first.click()
     expect(page.get_by_role("alert")).to_contain_text("limit of 1 MB")
-    page.get_by_role("button", name="Page 1, two.tif").click()
+    page.get_by_role("button", name="two.tif, page 1").first.click()
     expect(page.locator(".verdict")).to_contain_text("does not prove that the photo is authentic")
 
 
-def test_a_zip_opens_as_its_pictures_and_a_pdf_shows_what_it_hides(page, serve, make_photo):
+def test_a_zip_opens_as_its_pictures_and_a_pdf_shows_what_it_hides(page, pick, serve, make_photo):
     canvas, file = Canvas(None), io.BytesIO()
     canvas.drawString(100, 700, "Account 4711")
     canvas.rect(95, 695, 100, 20, fill=1)
@@ -128,10 +122,10 @@ def test_a_zip_opens_as_its_pictures_and_a_pdf_shows_what_it_hides(page, serve, 
         archive.writestr("letter.pdf", canvas.getpdfdata())
         archive.writestr("door.jpg", make_photo())
     page.goto(serve())
-    pick(page, {"claim.zip": file.getvalue()})
+    pick({"claim.zip": file.getvalue()})
     expect(page.locator(".entry .status")).to_have_text(["Cannot tell", "Signs of editing"])
-    expect(page.locator(".file-name")).to_contain_text("claim.zip!letter.pdf")
-    expect(page.locator(".findings aside")).to_contain_text("Account 4711")
+    expect(page.locator(".verdict .file-name")).to_contain_text("claim.zip!letter.pdf")
+    expect(page.locator(".findings .change")).to_contain_text("Account 4711")
 
 
 def test_drop_and_paste(page, serve, make_photo):
@@ -146,11 +140,11 @@ def test_drop_and_paste(page, serve, make_photo):
     expect(page.locator(".entry .status")).to_have_text(["Signs of editing"] * 2)
 
 
-def test_markup_stays_text_in_the_viewer_and_in_the_report_it_saves(page, serve, make_photo, tmp_path):
+def test_markup_stays_text_in_the_viewer_and_in_the_report_it_saves(page, pick, serve, make_photo, tmp_path):
     exif = Image.Exif()
     exif.update({Base.Model: MARKUP, Base.Software: "</script></svg>" + MARKUP})
     page.goto(serve())
-    pick(page, {f"{MARKUP}.jpg": make_photo(exif=exif), MARKUP: b"bad"})
+    pick({f"{MARKUP}.jpg": make_photo(exif=exif), MARKUP: b"bad"})
     expect(page.locator(".entry bdi")).to_have_text([f"{MARKUP}.jpg", MARKUP])
 
     def check():
@@ -168,12 +162,12 @@ def test_markup_stays_text_in_the_viewer_and_in_the_report_it_saves(page, serve,
     assert page.title().startswith(MARKUP)
 
 
-def test_choosing_a_model_analyses_again_and_a_token_is_asked_for(page, serve, make_photo, toy_model, tmp_path):
+def test_choosing_a_model_analyses_again_and_a_token_is_asked_for(page, pick, serve, make_photo, toy_model, tmp_path):
     strict = shutil.copytree(toy_model, tmp_path / "strict")
     card = Card.load(strict)
     dataclasses.replace(card, name="strict", calibration=card.calibration | {"scores": [1.0] * 400}).save(strict)
     page.goto(serve(Models([str(toy_model), str(strict)], 0.02), token="a-long-enough-token"))
-    pick(page, {"a.jpg": make_photo()})
+    pick({"a.jpg": make_photo()})
     page.get_by_role("textbox", name="Token").fill("a-long-enough-token")
     page.keyboard.press("Enter")
     expect(page.locator(".verdict h1")).to_have_text("Signs of editing found")
@@ -189,7 +183,7 @@ def test_a_report_shows_traces_and_copies_by_keyboard_and_in_print(page, open_re
     clone[22:35, 3:16] = 1
     copy = Region((240, 60, 80, 80), 0.9, ("clone",), (40, 190, 80, 80))
     open_report(make_photo(), card, findings=(region_finding(copy),), layers={"clone": clone, "noise": clone * 0})
-    ends = page.locator(".stage .line .arrow").evaluate(
+    ends = page.locator(".stage .drawn .arrow").evaluate(
         "path => [0, path.getTotalLength()].map(at => path.getPointAtLength(at)).flatMap(({x, y}) => [x, y])"
     )
     assert ends == pytest.approx([80, 230, 280, 100], abs=40)
@@ -231,7 +225,34 @@ def test_findings_of_any_kind_are_listed_and_drawn_and_never_read_as_clean(page,
     expect(page.locator(".findings b")).to_have_text(["New claim", "Reuse"])
     expect(page.locator(".findings li").first).to_contain_text(MARKUP)
     expect(page.locator(".stage .pin")).to_have_text(["2"])
-    expect(page.locator(".stage .line rect")).to_have_attribute("width", "100")  # the other file's box is not drawn
+    expect(page.locator(".stage .drawn rect")).to_have_attribute("width", "100")  # the other file's box is not drawn
     page.locator(".findings button").click()
     left, top, width, height = view_box(page)
     assert (left + width / 2, top + height / 2) == pytest.approx((70, 70), abs=25)
+
+
+def test_cannot_tell_is_painted_more_weakly_than_an_accusation(page, open_report, make_photo):
+    tint = {}
+    for verdict in (Verdict.TAMPERED, Verdict.INCONCLUSIVE):
+        picture = open_report(make_photo(), verdict=verdict).picture()
+        tint[verdict] = np.array([colour_at(page, 280, 100)[1], picture[100, 280, 1]]) - 20
+    assert (tint[Verdict.INCONCLUSIVE] < 0.4 * tint[Verdict.TAMPERED]).all() and tint[Verdict.INCONCLUSIVE].min() > 10
+    expect(page.locator(".findings b")).to_have_text("Weak sign")
+    expect(page.locator(".stage .drawn")).not_to_have_css("stroke-dasharray", "none")
+    page.keyboard.press("p")
+    assert is_red(colour_at(page, 280, 100))
+    page.keyboard.press("p")
+    assert not is_red(colour_at(page, 280, 100))
+
+
+def test_no_evidence_prints_plain_and_its_clones_are_dim_and_explained(page, open_report, make_photo):
+    nothing = {"verdict": Verdict.NO_EVIDENCE, "findings": (), "regions": (), "mask": np.zeros((300, 400), bool)}
+    analysis = open_report(make_photo(), layers={"clone": np.ones((38, 50), np.float32)}, **nothing)
+    assert np.array_equal(analysis.picture(), analysis.photo.pixels)
+    page.locator(".layers label", has_text="Clones").click()
+    expect(page.locator(".guides .shown")).to_contain_text("unedited photos show this too")
+    assert colour_at(page, 60, 250)[1] < 160
+    page.emulate_media(media="print")
+    expect(page.locator(".printed h3:visible")).to_have_text(["Photo"])
+    printed = np.array(Image.open(io.BytesIO(page.locator(".lead svg").screenshot())).convert("RGB"), int)
+    assert (np.abs(printed - (240, 20, 20)).max(2) < 12).sum() > 80 * 80

@@ -26,7 +26,7 @@ def report(toy_model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments):
-        command = ["report", *map(str, arguments), "--model", str(toy_model)]
+        command = ["report", *map(str, arguments), *([] if arguments[0].is_dir() else ["--model", str(toy_model)])]
         assert CliRunner().invoke(build_app(), command, catch_exceptions=False).exit_code == 0
 
     return run
@@ -117,3 +117,29 @@ def test_error_levels_light_up_a_patch_that_was_never_compressed(make_photo):
     pixels[96:160, 96:160] = load_photo(make_photo(edited=False, kind="PNG")).stored[96:160, 96:160]
     levels = error_levels(pixels)
     assert levels[96:160, 96:160].mean() > 5 * levels[200:].mean() + 1
+
+
+@pytest.mark.parametrize(
+    "option",
+    ["--model=default", "--false-alarm-rate=0.1", "--trust-list=a.pem", "--page=2", "--part=1", "--device=cpu"],
+)
+def test_a_gallery_refuses_the_options_that_it_could_not_use(command, option):
+    with pytest.raises(UsageError, match=f"{option.partition('=')[0]} needs a photo"):
+        command("report", ".", option)
+
+
+def test_long_names_get_reports_of_their_own(report, make_photo, tmp_path):
+    for name in ("a" * 246, "a" * 245 + "b", "é" * 123):
+        (photo := tmp_path / f"{name}.jpg").write_bytes(make_photo())
+        report(photo)
+    assert len(list(tmp_path.glob("*.report.html"))) == 3
+
+
+@pytest.mark.parametrize(("longitude", "shown"), [(0, False), (7, True)])
+def test_gps_0_0_is_no_position(toy_model, make_photo, longitude, shown):
+    exif, analyzer = Image.Exif(), Analyzer(toy_model)
+    position = {GPS.GPSLatitude: (0, 0, 0), GPS.GPSLongitude: (longitude, 0, 0)}
+    exif.get_ifd(IFD.GPSInfo).update(position | {GPS.GPSLatitudeRef: "N", GPS.GPSLongitudeRef: "E"})
+    analysis = analyzer.analyze(make_photo(exif=exif))
+    for private in (False, True):
+        assert ("GPS position" in render_report(analysis, analyzer.model.card, include_private=private)) == shown

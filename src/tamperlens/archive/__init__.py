@@ -1,1 +1,1 @@
-"""A results folder: its layout, its store, and the history of what later scans replaced."""
+"""A results folder: its layout, its store, the history of what later scans replaced, and what people decided."""

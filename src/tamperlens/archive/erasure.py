@@ -1,10 +1,11 @@
-"""Removes a file from a results folder: its rows, pictures and fingerprints, and the findings that name it."""
+"""Removes a file from a results folder: its rows, pictures, fingerprints and decisions, and findings that name it."""
 
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from tamperlens.archive.decisions import Decisions
 from tamperlens.archive.folder import RESULTS
 from tamperlens.archive.reuse.catalogue import Catalogue
 from tamperlens.archive.reuse.identity import locate
@@ -30,6 +31,7 @@ def erase_files(folder: Path, paths: Sequence[str]) -> Erased:
                 raise UsageError(f"{folder} has no row for {path}: give the path as {RESULTS} has it.")
             rows.update(found)
         # The rows go last, so that the same command can finish what a killed one began.
+        Decisions(folder).erase({name for row in rows for name in (row.path, row.origin.location) if name})
         catalogue.erase({row.path for row in rows})
         store.erase({row.path for row in rows})
         checksums = {row.sha256 for row in rows} - {None}

@@ -33,7 +33,7 @@ from tamperlens.results import with_every_key
 
 STORE = "tamperlens.sqlite"
 FORMAT_VERSION = 1
-_JOURNAL = ".journal.jsonl"  # what release 0.1.0 kept in its place
+JOURNAL = ".journal.jsonl"  # what release 0.1.0 kept in its place
 
 _TABLES = f"""
 CREATE TABLE results (
@@ -123,7 +123,7 @@ class Store:
                 self._import_history()
             if not self._is_exported(0):
                 self._import_rows(is_new=not version)
-        for name in (_JOURNAL, f"{_JOURNAL}.part", f"{RESULTS}.part"):
+        for name in (JOURNAL, f"{JOURNAL}.part", f"{RESULTS}.part"):
             (folder / name).unlink(missing_ok=True)
         for name in PICTURE_FOLDERS:
             (folder / name).mkdir(exist_ok=True)
@@ -227,7 +227,7 @@ class Store:
 
         An error row that a store does not know is one that it has replaced.
         """
-        origins = _read_journal(self.folder / _JOURNAL)
+        origins = read_journal(self.folder / JOURNAL)
         with suppress(FileNotFoundError), (self.folder / RESULTS).open("rb") as lines:
             for text, record in parse_lines(lines, self.folder / RESULTS):
                 if not record or not (is_new or record["status"] == "ok"):
@@ -300,7 +300,7 @@ def without_reuse(record: Record) -> Record:
     return record | {"findings": [one for one in record.get("findings", ()) if one["kind"] != KIND]}
 
 
-def _read_journal(file: Path) -> dict[tuple[str, str | None], Origin]:
+def read_journal(file: Path) -> dict[tuple[str, str | None], Origin]:
     """By a row's path and checksum."""
     origins = {}
     with suppress(FileNotFoundError), file.open("rb") as lines:
@@ -314,7 +314,7 @@ def _read_journal(file: Path) -> dict[tuple[str, str | None], Origin]:
 
 def _refuse_foreign_results(folder: Path) -> None:
     file = folder / RESULTS
-    if file.exists() and file.stat().st_size and not any((folder / name).exists() for name in (STORE, _JOURNAL)):
+    if file.exists() and file.stat().st_size and not any((folder / name).exists() for name in (STORE, JOURNAL)):
         with file.open("rb") as lines:
             if not any(record for _, record in parse_lines(lines, file)):
                 raise UsageError(f"{file} was not written by Tamperlens: move it, or choose another --out.")

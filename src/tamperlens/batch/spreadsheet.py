@@ -1,10 +1,12 @@
 """Writes rows as a CSV table whose cells a spreadsheet takes for text, never for formulas."""
 
+import codecs
 import csv
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from tamperlens.archive.folder import Record
 from tamperlens.outputs import replacing
@@ -26,7 +28,7 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if _NUMBER_OR_DATE.fullmatch(cell) else _FORMULA.sub("'", cell)
 
 
-def _cells(record: Record) -> list[object]:
+def _cells(record: Record, columns: Sequence[str]) -> list[object]:
     derived = {
         "regions": len(record["regions"]) if record["status"] == "ok" else None,
         "boxes": " ".join(str(region["box"]) for region in record["regions"]),
@@ -34,14 +36,19 @@ def _cells(record: Record) -> list[object]:
         "c2pa": (record["provenance"] or {}).get("c2pa"),
         "notes": " ".join(record["notes"]),
     }
-    return [as_text(cell) if isinstance(cell, str) else cell for cell in map((record | derived).get, COLUMNS)]
+    return [as_text(cell) if isinstance(cell, str) else cell for cell in map((record | derived).get, columns)]
 
 
 @contextmanager
 def spreadsheet(path: Path) -> Iterator[Callable[[Record], object]]:
     """Gives the call that adds a row. The table takes the place of an earlier one only when it is complete."""
-    # Excel reads UTF-8 only after a byte-order mark.
-    with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
-        table = csv.writer(file)
-        table.writerow(COLUMNS)
-        yield lambda record: table.writerow(_cells(record))
+    with replacing(path) as draft, draft.open("wb") as file:
+        yield start_table(file)
+
+
+def start_table(file: IO[bytes], columns: Sequence[str] = COLUMNS) -> Callable[[Record], object]:
+    """Writes the header, and gives the call that adds a row."""
+    file.write(codecs.BOM_UTF8)  # Excel reads UTF-8 only after this
+    table = csv.writer(codecs.getwriter("utf-8")(file, "backslashreplace"))
+    table.writerow(columns)
+    return lambda record: table.writerow(_cells(record, columns))

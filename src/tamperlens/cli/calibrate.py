@@ -9,7 +9,10 @@ from tamperlens.cli import options
 
 
 def calibrate(
-    folders: Annotated[list[Path], typer.Argument(help="Folders of untouched photos, like those you will scan.")],
+    folders: Annotated[
+        list[Path],
+        typer.Argument(help="Folders of untouched photos, like those you will scan; or reviewed results folders."),
+    ],
     model: options.Model = "default",
     out: Annotated[
         Path | None,
@@ -21,21 +24,38 @@ def calibrate(
     device: options.Device = "cpu",
 ) -> None:
     """Set the verdict's thresholds from authentic photos."""
+    from tamperlens.archive.folder import RESULTS
     from tamperlens.cli.terminal import console, plain, print_list, progress
     from tamperlens.datasets.readers import read_authentic
-    from tamperlens.evaluation.calibrate import calibration, destination, save_calibrated, score_photos
+    from tamperlens.evaluation.calibrate import (
+        Pick,
+        calibration,
+        destination,
+        reviewed_photos,
+        save_calibrated,
+        score_photos,
+    )
     from tamperlens.outputs import check_output, writing
     from tamperlens.runtime.calibration import chosen_rate, lowest_rate, rank, thresholds
     from tamperlens.runtime.card import Card, model_folder
 
     target = destination(model, out)
-    paths = sorted({sample.image for folder in folders for sample in read_authentic(folder).samples})
+    picks: set[Pick] = set()
+    left_out: list[str] = []
+    for folder in folders:
+        if (folder / RESULTS).is_file():
+            reviewed, missing = reviewed_photos(folder)
+            picks.update(reviewed)
+            left_out += missing
+        else:
+            picks.update(Pick(sample.image) for sample in read_authentic(folder).samples)
+    paths = sorted(picks, key=lambda pick: (pick.path, pick.page or 0, pick.part or 0))
     earlier = Card.load(target if (target / "card.json").is_file() else model_folder(model))
     rank(len(paths), chosen_rate(earlier, false_alarm_rate, len(paths)))
     check_output(target / "card.json", b'"format_version"')
 
     photos = list(progress(score_photos(model, paths, workers, device), len(paths), "Scoring"))
-    print_list("Photos left out", [f"{photo.path}: {photo.problem}" for photo in photos if photo.problem])
+    print_list("Photos left out", left_out + [f"{photo.pick}: {photo.problem}" for photo in photos if photo.problem])
     rate = chosen_rate(earlier, false_alarm_rate, sum(not photo.problem for photo in photos))
     found = calibration(photos, rate, description)
     with writing(target):
@@ -50,7 +70,7 @@ def calibrate(
         f"False alarms on photos like these: {100 * rate:g}% (95% interval {low:.2%} to {high:.2%}).",
         f"The lowest rate that they support is {lowest_rate(found['count']):g}.",
         "The highest scores set the threshold, so check that these are untouched:",
-        *(f"  {photo.score:.4f}  {photo.path}" for photo in highest),
+        *(f"  {photo.score:.4f}  {photo.pick}" for photo in highest),
         f"Use it with: tamperlens scan --model {target}{rate_option} PATH",
     ):
         console.print(plain(line), soft_wrap=True)

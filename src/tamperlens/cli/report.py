@@ -1,5 +1,7 @@
 """`tamperlens report`."""
 
+import hashlib
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -8,8 +10,12 @@ import typer
 from tamperlens.cli import options
 from tamperlens.errors import UsageError
 
+_FOR_A_PHOTO = ("model", "false_alarm_rate", "trust_list", "page", "part", "region", "archive", "device")
+_NAME_BYTES = 255
+
 
 def report(
+    context: typer.Context,
     path: Annotated[Path, typer.Argument(help="A photo, or a folder that `scan --out` wrote.")],
     out: Annotated[
         Path | None,
@@ -37,14 +43,13 @@ def report(
     from tamperlens.photo.containers import locate
     from tamperlens.viewer.pages import SIGNATURE, save_page
 
-    place = (f"-p{page}" if page else "") + (f"-{part}" if part else "")
-    out = out or (path / "gallery.html" if path.is_dir() else Path(f"{path.name}{place}.report.html"))
+    given = [name for name in _FOR_A_PHOTO if getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"]
+    if path.is_dir() and given:
+        option = f"--{given[0].replace('_', '-')}"
+        raise UsageError(f"{option} needs a photo: a gallery shows the rows that `scan --out` wrote, as they are.")
+    out = out or (path / "gallery.html" if path.is_dir() else _default_name(path, page, part))
     check_output(out, SIGNATURE, [Path(locate(str(path))[0])], (".html", ".htm"))
 
-    if path.is_dir() and region is not None:
-        raise UsageError("--region needs a photo: a gallery shows what its scan analysed.")
-    if path.is_dir() and archive:
-        raise UsageError("A gallery shows the rows as they are: give --archive to `scan`.")
     if path.is_dir():
         from tamperlens.viewer.gallery import render_gallery
 
@@ -61,3 +66,11 @@ def report(
         save_page(render_report(analysis, analyzer.model.card, trust_list, include_private), out)
         console.print(f"{answer(analysis.verdict, len(analysis.findings)).headline}.", *analysis.notes, soft_wrap=True)
     console.print(f"Wrote {plain(out)}", soft_wrap=True)
+
+
+def _default_name(photo: Path, page: int | None, part: int | None) -> Path:
+    """A name that would be too long is cut, and a hash keeps it apart from others that begin alike."""
+    name, end = os.fsencode(photo.name), (f"-p{page}" if page else "") + (f"-{part}" if part else "") + ".report.html"
+    if len(name) + len(end) <= _NAME_BYTES:
+        return Path(photo.name + end)
+    return Path(f"{name[:200].decode(errors='ignore')}-{hashlib.sha256(name).hexdigest()[:8]}{end}")

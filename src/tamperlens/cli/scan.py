@@ -92,4 +92,13 @@ def scan(
     messages.print(summary(tally, len(job.inputs.files), job.resumed, job.inputs.skipped, seconds), soft_wrap=True)
     if out:
         messages.print(f"Results, masks and overlays are in {plain(out)}", soft_wrap=True)
+        _renew_gallery(out)
     raise typer.Exit(1 if tally["error"] else 0)
+
+
+def _renew_gallery(out: Path) -> None:
+    from tamperlens.cli.terminal import messages, plain
+    from tamperlens.viewer.gallery import renew_gallery
+
+    if gallery := renew_gallery(out):
+        messages.print(f"Rebuilt {plain(gallery)}", soft_wrap=True)

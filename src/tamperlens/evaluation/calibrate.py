@@ -7,8 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from tamperlens.archive.originals import OriginalLost, find_original
+from tamperlens.archive.queue import Queue
 from tamperlens.decision import why_unjudgeable
 from tamperlens.detectors.model import Model
 from tamperlens.errors import TamperlensError, UsageError
@@ -17,13 +19,25 @@ from tamperlens.parallel import cores, map_in_processes
 from tamperlens.photo import load_photo
 from tamperlens.runtime.calibration import file_format, rank
 from tamperlens.runtime.card import Card, model_folder, shipped_models, verified_model
+from tamperlens.viewer.wording import photo_name
 
 _model: Model | None = None
 
 
+class Pick(NamedTuple):
+    """One photo of a file."""
+
+    path: Path
+    page: int | None = None
+    part: int | None = None
+
+    def __str__(self) -> str:
+        return photo_name(str(self.path), self.page, self.part)
+
+
 @dataclass(frozen=True)
 class Scored:
-    path: Path
+    pick: Pick
     score: float = math.nan
     sha256: str | None = None
     pixels: int = 0
@@ -32,13 +46,47 @@ class Scored:
     """Why the photo cannot serve."""
 
 
-def score_photos(model: str, paths: Sequence[Path], workers: int | None, device: str = "cpu") -> Iterator[Scored]:
-    """In order. A second copy of a file is marked as a problem: it would count twice and add nothing."""
-    first: dict[str | None, Path] = {}
-    workers = min(workers or cores(), len(paths))
-    for scored in map_in_processes(partial(_score, model, device), paths, workers, _forget_model):
-        original = scored.path if scored.problem else first.setdefault(scored.sha256, scored.path)
-        yield scored if original == scored.path else replace(scored, problem=f"It is a copy of {original}.")
+def reviewed_photos(folder: Path) -> tuple[list[Pick], list[str]]:
+    """The photos of a results folder that no reviewer confirmed as edited; and those that are left out, with the cause.
+
+    An authentic photo that was flagged is among the highest scores, so none of those may be missing.
+    """
+    queue = Queue(folder)
+    rows = queue.rows()
+    if waiting := [row for row in rows if row.flagged and row.state not in ("confirmed", "dismissed")]:
+        raise UsageError(
+            f"Flagged rows in {folder} that are undecided or deferred: {len(waiting):,}, such as {waiting[0].path}. "
+            f"Leaving them out would lower the threshold: confirm or dismiss each in `tamperlens serve {folder}`."
+        )
+    picks, left_out = [], []
+    for row, record in queue.each(rows):
+        pick = Pick(Path(row.path), record["page"], record["part"])
+        if row.state == "confirmed" or record["status"] != "ok":
+            left_out.append(f"{pick}: {record['error'] or 'A reviewer confirmed it.'}")
+            continue
+        try:
+            picks.append(pick._replace(path=Path(find_original(folder, record))))
+        except OriginalLost as error:
+            if row.flagged:
+                raise UsageError(
+                    f"{pick} was flagged and dismissed, so leaving it out would lower the threshold. {error} "
+                    "Put the scanned file back."
+                ) from error
+            left_out.append(f"{pick}: {error}")
+    return picks, left_out
+
+
+def score_photos(
+    model: str, photos: Sequence[Path | Pick], workers: int | None, device: str = "cpu"
+) -> Iterator[Scored]:
+    """In order. A second copy of a photo is marked as a problem: it would count twice and add nothing."""
+    first: dict[tuple[object, ...], Pick] = {}
+    picks = [photo if isinstance(photo, Pick) else Pick(photo) for photo in photos]
+    workers = min(workers or cores(), len(picks))
+    for scored in map_in_processes(partial(_score, model, device), picks, workers, _forget_model):
+        pick = scored.pick
+        original = pick if scored.problem else first.setdefault((scored.sha256, pick.page or 1, pick.part or 1), pick)
+        yield scored if original == pick else replace(scored, problem=f"It is a copy of {original}.")
 
 
 def _forget_model() -> None:
@@ -46,19 +94,19 @@ def _forget_model() -> None:
     _model = None
 
 
-def _score(model: str, device: str, path: Path) -> Scored:
+def _score(model: str, device: str, pick: Pick) -> Scored:
     global _model
     _model = _model or Model(model, 1, device)
     try:
-        photo = load_photo(path)
-        if obstacle := why_unjudgeable(photo):  # its verdict never depends on a threshold
-            return Scored(path, problem=obstacle)
-        score = float(_model.predict(photo).score)
+        photo = load_photo(*pick)
+        if obstacle := why_unjudgeable(photo.uncovered):  # its verdict never depends on a threshold
+            return Scored(pick, problem=obstacle)
+        score = float(_model.predict(photo.uncovered).score)
     except TamperlensError as error:
-        return Scored(path, problem=str(error))
+        return Scored(pick, problem=str(error))
     if not math.isfinite(score):
-        raise TamperlensError(f"The model gives {path} a score of {score}: its weights are broken.")
-    return Scored(path, score, photo.sha256, photo.width * photo.height, file_format(photo))
+        raise TamperlensError(f"The model gives {pick} a score of {score}: its weights are broken.")
+    return Scored(pick, score, photo.sha256, photo.width * photo.height, file_format(photo))
 
 
 def calibration(photos: Sequence[Scored], rate: float, description: str | None = None) -> dict[str, Any]:

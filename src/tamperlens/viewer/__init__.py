@@ -1,1 +1,1 @@
-"""Shows an analysis in a browser: the viewer and its HTTP API, the report, and the gallery of a scan."""
+"""Shows an analysis in a browser: the viewer and its HTTP API, the review desk, reports and galleries."""

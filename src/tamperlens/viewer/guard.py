@@ -7,6 +7,7 @@ import secrets
 import socket
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -17,6 +18,15 @@ from tamperlens.errors import UsageError
 
 _FORM_OVERHEAD = 4096
 _MIN_TOKEN = 16
+_OPEN = ("/", "/upload", "/api/health", "/openapi.json")
+"""These show no result, so a GET needs no token."""
+UPLOADS = ("/api/analyze", "/api/view", "/api/report")
+_MESSAGE_MB = 1
+_PRIVATE = [
+    (b"cache-control", b"no-store"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+    (b"x-content-type-options", b"nosniff"),
+]
 
 
 @dataclass(frozen=True)
@@ -61,7 +71,7 @@ def refusal(error: HTTPException) -> JSONResponse:
 
 
 class Guard:
-    """ASGI middleware. Only POST requests carry photos, so only they need the token and a place in the queue."""
+    """ASGI middleware. Only uploads need a place in the queue."""
 
     def __init__(self, app: ASGIApp, limits: Limits, token: str | None) -> None:
         self._app = app
@@ -72,14 +82,16 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        headers = Headers(scope=scope)
+        headers, send = Headers(scope=scope), partial(_send_privately, send)
         try:
             self._check_site(headers)
+            if scope["method"] == "POST" or scope["path"] not in _OPEN:
+                self._check_token(headers)
             if scope["method"] != "POST":
                 return await self._app(scope, receive, send)
-            self._check_token(headers)
-            self._check_size(int(headers.get("content-length", 0)))
-            receive = self._bounded(receive)
+            if scope["path"] not in UPLOADS:
+                return await self._app(scope, self._bounded(receive, headers, _MESSAGE_MB), send)
+            receive = self._bounded(receive, headers, self._limits.upload_mb)
             if self._held >= self._limits.queue:
                 # A client that is still sending would see a broken connection instead of the answer.
                 while "expect" not in headers and (await receive()).get("more_body"):
@@ -108,12 +120,9 @@ class Guard:
         ):
             raise HTTPException(401, "Send the token as `Authorization: Bearer TOKEN`.", {"WWW-Authenticate": "Bearer"})
 
-    def _check_size(self, size: int) -> None:
-        if size > self._limits.upload_mb * 1e6 + _FORM_OVERHEAD:
-            raise HTTPException(413, f"The file is larger than this server’s limit of {self._limits.upload_mb:g} MB.")
-
-    def _bounded(self, receive: Receive) -> Receive:
+    def _bounded(self, receive: Receive, headers: Headers, most_mb: float) -> Receive:
         """Counts what really arrives, since a chunked upload declares no length."""
+        _check_size(int(headers.get("content-length", 0)), most_mb)
         size, arriving = 0, True
         deadline = asyncio.get_running_loop().time() + self._limits.upload_seconds
 
@@ -129,7 +138,19 @@ class Guard:
                 raise HTTPException(408, f"The upload {late}.") from None
             arriving = message.get("more_body", False)
             size += len(message.get("body", b""))
-            self._check_size(size)
+            _check_size(size, most_mb)
             return message
 
         return bounded
+
+
+def _check_size(size: int, most_mb: float) -> None:
+    if size > most_mb * 1e6 + _FORM_OVERHEAD:
+        raise HTTPException(413, f"The file is larger than this server’s limit of {most_mb:g} MB.")
+
+
+async def _send_privately(send: Send, message: Message) -> None:
+    """No cache keeps an answer, and no other site may embed it: a picture's request has no Origin to refuse."""
+    if message["type"] == "http.response.start":
+        message = {**message, "headers": [*message["headers"], *_PRIVATE]}
+    await send(message)

@@ -37,21 +37,21 @@ def build_marks(analysis: Analysis) -> tuple[str, dict[int, Mark]]:
     path = "".join("M" + " ".join(f"{x},{y}" for x, y in points) + "Z" for points in corners)
     # A slanting region's box has empty corners, so its number goes on its own border.
     pins = {cv2.boundingRect(border): min(border[:, 0].tolist(), key=sum) for border in borders}
-    marks = {}
+    marks, size = {}, analysis.mask.shape[::-1]
     for number, finding in enumerate(analysis.findings, 1):
         if box := finding.box:
             source = finding.other.box if finding.other and finding.other.path is None else None
             pin, frame = (pins[box], None) if box in pins else (list(box[:2]), box)
             arrow = _arrow(source, box) if source else None
-            marks[number] = Mark(pin, _crop(box, analysis.photo), _extent([box, source or box]), frame, source, arrow)
+            marks[number] = Mark(pin, _crop(box, size), _extent([box, source or box]), frame, source, arrow)
     return path, marks
 
 
-def _crop(box: Box, photo: Photo) -> Box:
+def _crop(box: Box, size: tuple[int, ...]) -> Box:
     x, y, width, height = box
-    side = min(round(1.15 * max(width, height, 16)), photo.width, photo.height)
+    side = min(round(1.15 * max(width, height, 16)), *size)
     left, top = x + (width - side) // 2, y + (height - side) // 2
-    return min(max(left, 0), photo.width - side), min(max(top, 0), photo.height - side), side, side
+    return min(max(left, 0), size[0] - side), min(max(top, 0), size[1] - side), side, side
 
 
 def _extent(boxes: list[Box]) -> Box:

@@ -1,16 +1,33 @@
 """The models that a server offers. They run in a worker process, which a crashing decoder may take down alone."""
 
+import json
+import statistics
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tamperlens.analyzer import Analyzer
+from tamperlens.detectors.easa.predict import cached_graph
 from tamperlens.errors import UsageError, named_memory_errors
 from tamperlens.parallel import Worker, cores
-from tamperlens.runtime.card import shipped_models
+from tamperlens.runtime.card import Card, model_folder, shipped_models
+from tamperlens.runtime.train_extra import require_train_extra
 
 type Loader = Callable[[str], Analyzer]
+
+
+class Offer(NamedTuple):
+    name: str
+    pixel_f1: dict[str, float]
+    """By benchmark, from the folder's `strength.json`; empty if it has none."""
+    obstacle: str | None
+    """Why it cannot run here."""
+
+    @property
+    def mean_f1(self) -> float:
+        return statistics.fmean(self.pixel_f1.values())
 
 
 class Models:
@@ -37,11 +54,15 @@ class Models:
         )
         self.worker = Worker(partial(_load_once, load, given), cores())
         self.worker.start()
+        self._folders = {name: model_folder(source) for name, source in self._sources.items()}
 
     @property
     def names(self) -> list[str]:
         """The first is used when a request names none."""
         return list(self._sources)
+
+    def offers(self) -> list[Offer]:
+        return [Offer(name, _strength(folder), _obstacle(folder)) for name, folder in self._folders.items()]
 
     def load(self, name: str) -> dict[str, Any]:
         """Have a model ready, and give the keys that it sets in every row."""
@@ -53,6 +74,28 @@ class Models:
         """`job` must be picklable."""
         self.worker.start()
         return self.worker.call(_run, self._sources[name], job, seconds=seconds)
+
+
+def _strength(folder: Path) -> dict[str, float]:
+    with suppress(OSError, ValueError, TypeError, KeyError):
+        return {
+            name: float(f1)
+            for name, f1 in dict(json.loads((folder / "strength.json").read_bytes())["pixel_f1"]).items()
+        }
+    return {}
+
+
+def _obstacle(folder: Path) -> str | None:
+    """Found without loading or building anything."""
+    try:
+        if (card := Card.load(folder)).architecture == "easa":
+            try:
+                require_train_extra(card.name)
+            except UsageError:
+                cached_graph(folder, card)  # it cannot be built, but may be there
+    except UsageError as error:
+        return str(error)
+    return None
 
 
 def _load_once(load: Loader, given: Sequence[str]) -> Loader:

@@ -17,6 +17,8 @@ from tamperlens.viewer.pictures import data_address
 
 SIGNATURE = rb"Tamperlens</title>\s*<link rel=\"icon\""
 """What tells a saved page from any other file."""
+PAGE = 60
+"""The rows of a list that are in the document at once."""
 
 _HERE = Path(__file__).parent
 # Bytes that a file name could not decode, and the controls that make `gpj.exe` read as `exe.jpg`.
@@ -48,6 +50,7 @@ def _templates() -> jinja2.Environment:
     templates.filters["showable"] = showable
     scale = ", ".join(f"#{colour.tobytes().hex()}" for colour in colourise(np.linspace(0, 1, 9)[None])[0])
     templates.globals |= {"version": __version__, "wording": wording, "modules": _modules, "colour_scale": scale}
+    templates.globals["page_rows"] = PAGE
     return templates
 
 

@@ -2,6 +2,8 @@
 
 import base64
 import io
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,13 +11,12 @@ from PIL import Image
 
 from tamperlens.errors import TamperlensError
 from tamperlens.orientation import upright
-from tamperlens.overlay import palette, shrink, to_levels
+from tamperlens.overlay import MAP_SIDE, palette, shrink, to_levels
 from tamperlens.photo import Photo, load_photo
 from tamperlens.photo.jpeg import bare_jpeg
 from tamperlens.provenance.metadata import read_metadata
 
 PREVIEW_SIDE = 360
-_MAP_SIDE = 1536
 _LOSSLESS_PIXELS = 6_000_000
 _BROWSER_SIDE = 12_000
 
@@ -34,6 +35,25 @@ def as_jpeg(pixels: np.ndarray, max_side: int, quality: int = 80) -> str:
     return _encode(Image.fromarray(shrink(pixels, max_side)), "jpeg", quality=quality, subsampling=0)
 
 
+def read_own_picture(file: Path, mode: str = "RGB", side: int | None = None) -> np.ndarray | None:
+    """A mask or an overlay that a scan wrote, within `side`; None if it was deleted or damaged."""
+    with (
+        suppress(OSError, ValueError, Image.DecompressionBombError),
+        Image.open(file, formats=("JPEG", "PNG")) as image,
+    ):
+        if side:
+            image.thumbnail((side, side))  # which decodes a JPEG at a fraction of its size
+        return np.asarray(image.convert(mode))
+    return None
+
+
+def small_jpeg(overlay: Path, side: int) -> bytes | None:
+    if (pixels := read_own_picture(overlay, side=side)) is None:
+        return None
+    Image.fromarray(pixels).save(file := io.BytesIO(), "jpeg", quality=78)
+    return file.getvalue()
+
+
 def stored_picture(photo: Photo) -> tuple[str, bool]:
     """The photo before its orientation tag, and whether these are exactly the pixels that were analysed."""
     fits = max(photo.stored.shape) <= _BROWSER_SIDE
@@ -49,7 +69,7 @@ def map_picture(values: np.ndarray, opacity: float | None = None) -> str:
     colours = palette()
     if opacity is not None:
         colours[:, 3] = round(255 * opacity)
-    image = Image.fromarray(to_levels(shrink(values, _MAP_SIDE)))
+    image = Image.fromarray(to_levels(shrink(values, MAP_SIDE)))
     image.putpalette(colours.tobytes(), "RGBA")
     return _encode(image, "png")
 

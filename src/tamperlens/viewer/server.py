@@ -1,9 +1,9 @@
-"""The viewer's page and the HTTP API."""
+"""The pages of the viewer and the review desk, and the HTTP API."""
 
 import asyncio
 import hashlib
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
@@ -15,12 +15,15 @@ from starlette.exceptions import HTTPException
 
 from tamperlens import __version__
 from tamperlens.analyzer import Analyzer
+from tamperlens.archive.queue import NoSuchRow, Overtaken
 from tamperlens.errors import TamperlensError, UsageError, named_memory_errors
 from tamperlens.layout.areas import parse_region
 from tamperlens.results import error_record
-from tamperlens.viewer.guard import Guard, Limits, refusal
+from tamperlens.viewer.case import MAX_ROWS
+from tamperlens.viewer.desk import MAX_NOTE, Desk
+from tamperlens.viewer.guard import UPLOADS, Guard, Limits, refusal
 from tamperlens.viewer.models import Models
-from tamperlens.viewer.pages import render
+from tamperlens.viewer.pages import render, showable
 from tamperlens.viewer.schema import RESPONSES
 from tamperlens.viewer.uploads import Upload
 
@@ -39,10 +42,10 @@ class UploadForm:
 type Job = Callable[[Upload, Analyzer], dict[str, Any]]
 
 
-def create_app(models: Models, limits: Limits, token: str | None = None) -> FastAPI:
+def create_app(models: Models, limits: Limits, token: str | None = None, desk: Desk | None = None) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with closing(models.worker):
+        with closing(models.worker), closing(desk.worker) if desk else nullcontext():
             yield
 
     app = FastAPI(
@@ -52,7 +55,7 @@ def create_app(models: Models, limits: Limits, token: str | None = None) -> Fast
         docs_url=None,  # both documentation pages load from a CDN
         redoc_url=None,
         telemetry={"auto_configure": False},  # else an environment variable can switch on an exporter
-        exception_handlers={HTTPException: _refuse, RequestValidationError: _refuse_form},
+        exception_handlers={HTTPException: _refuse, RequestValidationError: _refuse_form, TamperlensError: _name_cause},
     )
     app.add_middleware(Guard, limits=limits, token=token)
     # One photo at a time, on all cores, bounds the memory; and the event loop stays free for the health route.
@@ -67,10 +70,18 @@ def create_app(models: Models, limits: Limits, token: str | None = None) -> Fast
             body = await asyncio.to_thread(_run, job, form, models, limits.analysis_seconds)
         return JSONResponse(body, error_status if body.get("error") else 200)
 
+    @app.get("/upload", include_in_schema=False)
+    def viewer() -> Response:
+        return _page(
+            "viewer.html", models=models.offers(), limits=limits, remote=token is not None, has_desk=bool(desk)
+        )
+
     @app.get("/", include_in_schema=False)
-    async def viewer() -> Response:
-        page = render("viewer.html", models=models.names, limits=limits, remote=token is not None)
-        return HTMLResponse(page, headers={"Content-Security-Policy": "frame-ancestors 'none'"})
+    def home() -> Response:
+        return _page("desk.html", max_note=MAX_NOTE, max_rows=MAX_ROWS) if desk else viewer()
+
+    if desk:
+        app.include_router(desk.routes())
 
     @app.get("/api/health")
     async def health() -> dict[str, str | list[str]]:
@@ -92,6 +103,10 @@ def create_app(models: Models, limits: Limits, token: str | None = None) -> Fast
         return await answer(form, Upload.view, error_status=200)
 
     return app
+
+
+def _page(template: str, **context: Any) -> Response:
+    return HTMLResponse(render(template, **context), headers={"Content-Security-Policy": "frame-ancestors 'none'"})
 
 
 def _run(job: Job, form: UploadForm, models: Models, seconds: float) -> dict[str, Any]:
@@ -118,6 +133,11 @@ async def _refuse(_: Request, error: HTTPException) -> Response:
     return refusal(error)
 
 
-async def _refuse_form(_: Request, error: RequestValidationError) -> Response:
+async def _name_cause(_: Request, error: TamperlensError) -> Response:
+    return refusal(HTTPException({NoSuchRow: 404, Overtaken: 409}.get(type(error), 500), showable(str(error))))
+
+
+async def _refuse_form(request: Request, error: RequestValidationError) -> Response:
     faults = "; ".join(f"`{fault['loc'][-1]}`: {fault['msg']}" for fault in error.errors())
-    return refusal(HTTPException(400, f"Send a multipart form with the photo in `file`. {faults}."))
+    advice = "Send a multipart form with the photo in `file`. " if request.url.path in UPLOADS else ""
+    return refusal(HTTPException(400, showable(f"{advice}{faults}.")))

@@ -1,4 +1,4 @@
-"""The plain words for verdicts, findings and provenance."""
+"""The plain words for verdicts, findings, decisions and provenance."""
 
 import re
 from collections.abc import Mapping
@@ -41,11 +41,37 @@ ANSWERS = {
     ),
 }
 
-_TITLES = {
+LABELS = {
+    "tampered": ANSWERS[Verdict.TAMPERED].label,
+    "findings": "Findings to check",
+    "inconclusive": ANSWERS[Verdict.INCONCLUSIVE].label,
+    "no_evidence": ANSWERS[Verdict.NO_EVIDENCE].label,
+    "error": "Not analysed",
+}
+"""By tone, in the order of a list's filters."""
+
+STATES = {
+    "confirmed": "Confirmed",
+    "dismissed": "Dismissed",
+    "deferred": "Deferred",
+    "undecided": "Note",
+    "undone": "Undone",
+}
+
+DECISION_FILTERS = {
+    "to_review": "To review",
+    **{state: state.capitalize() for state in ("confirmed", "dismissed", "deferred", "undecided")},
+    "outdated": "About an earlier file",
+}
+
+WEAK_TITLES = {"edit": "Weak sign", "text_edit": "Weak sign in text", "copy": "Possible copy"}
+TITLES = {
     "edit": "Suspect area",
+    "text_edit": "Suspect text",
     "copy": "Copy of another area",
     "overlay": "Covered text",
     "revision": "Changed in a later save",
+    "reuse": "Reuse",
     "declared_ai": "Declared AI origin",
     "credentials": "Content Credentials fail",
     "metadata_conflict": "The metadata contradicts the file",
@@ -76,13 +102,10 @@ def answer(verdict: str, findings: int) -> Answer:
     return replace(plain, headline=count, label=count)
 
 
-def tone(verdict: str, findings: int) -> str:
-    """Names a photo's icon and colour: its verdict, or `findings` where that would look clean."""
-    return "findings" if verdict == Verdict.NO_EVIDENCE and findings else verdict
-
-
-def finding_title(kind: str) -> str:
-    return _TITLES.get(kind, kind.replace("_", " ").capitalize())
+def finding_title(kind: str, weak: bool = False) -> str:
+    """`weak` is for a region whose score some authentic photos reach."""
+    title = TITLES.get(kind, kind.replace("_", " ").capitalize())
+    return WEAK_TITLES.get(kind, title) if weak else title
 
 
 def rate_in_words(rate: float) -> str:

@@ -1,84 +1,93 @@
 // The gallery of a scan. Only one page of cards is ever in the document, however many rows there are.
 
-import { listenForSwipes } from "tamperlens/pairs";
+import { clone, create, find, onKeys } from "tamperlens/dom";
+import { listenForPairs } from "tamperlens/pairs";
+import { Filters, Pager, paint } from "tamperlens/rows";
+import { activateStage, listenForShortcuts } from "tamperlens/view";
 
-const PAGE = 60;
-const find = (selector) => document.querySelector(selector);
-const count = (number) => number.toLocaleString("en");
-const { records, labels } = JSON.parse(find("#records").textContent);
+const { records, stamp } = JSON.parse(find("#records").textContent);
+const dialog = find("#detail");
+const filters = new Filters(filter);
+const pager = new Pager(turnTo);
 let matches = records;
-let page = 0;
 let opened = 0;
 
-/** Writes a record into a card or the dialog, with the first of `pictures` that loads. */
-function fill(element, record, pictures) {
-  element.dataset.verdict = record.verdict;
-  element.querySelector(".status use").setAttribute("href", `#icon-${record.verdict}`);
-  element.querySelector(".status span").textContent = labels[record.verdict];
-  element.querySelector(".status b").textContent = record.score?.toFixed(3) ?? "";
-  const image = element.querySelector("img");
-  const untried = pictures.filter(Boolean);
-  image.onerror = () => {
-    image.hidden = !untried.length;
-    const cause = record.verdict === "error" ? record.reason : "The picture is in the scan’s folder.";
-    element.querySelector(".cause").textContent = image.hidden ? cause : "";
-    if (untried.length) image.src = untried.shift();
-  };
-  image.onerror();
-}
+const loads = (src) => create("img", { src }).decode().then(() => true, () => false);
+const whyNoPicture = ({ verdict, reason }) => (verdict === "error" ? reason : "The picture is in the scan’s folder.");
+
+// A scan that changes the folder deletes the stamp. Its overlays may then belong to other results than these.
+const isCurrent = !stamp || (await loads(stamp));
+const linked = (record) => (isCurrent ? record.overlay : undefined);
 
 function card(record, index) {
-  const element = document.importNode(find("#card").content.firstElementChild, true);
-  fill(element, record, [record.preview ?? record.overlay]);
-  element.querySelector(".kinds").textContent = [...new Set(record.findings.map(([title]) => title))].join(" · ");
-  element.querySelector("bdi").textContent = element.title = record.name;
+  const element = clone("#card");
+  const image = element.querySelector("img");
+  const src = record.preview ?? linked(record);
+  paint(element, record);
+  image.onerror = () => {
+    image.hidden = true;
+    element.querySelector(".cause").textContent = whyNoPicture(record);
+  };
+  if (src) image.src = src;
+  else image.onerror();
+  element.title = record.name;
   element.addEventListener("click", () => open(index));
   return element;
 }
 
-function turnTo(wanted) {
-  const last = Math.max(Math.ceil(matches.length / PAGE) - 1, 0);
-  page = Math.min(Math.max(wanted, 0), last);
-  const start = page * PAGE;
-  const shown = matches.slice(start, start + PAGE);
+function turnTo(page) {
+  const start = page * pager.size;
+  const shown = matches.slice(start, start + pager.size);
   find("#cards").replaceChildren(...shown.map((record, index) => card(record, start + index)));
-  find("#range").textContent = shown.length
-    ? `${count(start + 1)}–${count(start + shown.length)} of ${count(matches.length)}`
-    : "Nothing matches";
-  Object.assign(find("#page"), { value: page + 1, max: last + 1 });
-  find("#previous").disabled = page === 0;
-  find("#next").disabled = page === last;
+  pager.show(page, matches.length);
   find("main").scrollTop = 0;
 }
 
 function filter() {
-  const verdict = find("[name=verdict]:checked").value;
-  const text = find("#search").value.trim().toLowerCase();
-  matches = records.filter((one) => (!verdict || one.verdict === verdict) && one.name.toLowerCase().includes(text));
+  matches = filters.narrow(records);
   turnTo(0);
 }
 
-function open(index) {
+async function open(index) {
   const record = matches[index];
   if (!record) return;
   opened = index;
-  const dialog = find("#detail");
-  fill(dialog, record, [record.overlay, record.preview]);
+  dialog.querySelector(".pairs").replaceChildren();
+  paint(dialog, record);
   dialog.querySelector(".reason").textContent = record.reason;
   dialog.querySelector(".pairs").innerHTML = record.pairs ?? ""; // escaped by its template
-  const cell = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
-  const rows = [["File", record.name], ...record.findings, ...record.facts];
-  dialog.querySelector("dl").replaceChildren(...rows.flatMap(([label, value]) => [cell("dt", label), cell("dd", value)]));
+  const cells = ([label, value]) => [create("dt", { textContent: label }), create("dd", { textContent: value })];
+  dialog.querySelector("dl").replaceChildren(...[["File", record.name], ...record.facts].flatMap(cells));
+  dialog.querySelector(".hint").hidden = !record.command;
+  dialog.querySelector(".hint code").textContent = record.command ?? "";
   if (!dialog.open) dialog.showModal();
+  await showPicture(record);
 }
 
-find(".filters").addEventListener("input", filter);
-find("#previous").addEventListener("click", () => turnTo(page - 1));
-find("#next").addEventListener("click", () => turnTo(page + 1));
-find("#page").addEventListener("change", ({ target }) => turnTo(Math.floor(target.value) - 1));
-find("#detail").addEventListener("click", ({ target }) => open(opened + Number(target.dataset.step)));
-find("#detail").addEventListener("keydown", ({ key, target }) => {
-  if (target.type !== "range") open(opened + { ArrowLeft: -1, ArrowRight: 1 }[key]);
+async function showPicture(record) {
+  const [old, workspace] = [dialog.querySelector(".workspace"), clone("#workspace")];
+  const [width, height] = record.size ?? [1, 1];
+  const hadFocus = old.contains(document.activeElement);
+  old.replaceWith(workspace);
+  activateStage(workspace, [width, height]);
+  if (hadFocus) workspace.querySelector(".stage").focus();
+  const href = linked(record) && (await loads(record.overlay)) ? record.overlay : record.preview;
+  if (!href) return workspace.querySelector(".cause").append(whyNoPicture(record));
+  for (const entry of Object.entries({ href, width, height })) workspace.querySelector("image").setAttribute(...entry);
+}
+
+// The list comes back at the photo that was last seen.
+dialog.addEventListener("close", () => {
+  const page = Math.floor(opened / pager.size);
+  if (page !== pager.page) turnTo(page);
+  find("#cards").children[opened % pager.size].focus();
 });
-listenForSwipes();
+dialog.addEventListener("click", ({ target }) => open(opened + Number(target.dataset.step)));
+dialog.addEventListener("keydown", ({ key, target, defaultPrevented }) => {
+  if (target.type !== "range" && !defaultPrevented) open(opened + { ArrowLeft: -1, ArrowRight: 1 }[key]);
+});
+onKeys({ j: () => open(opened + 1), k: () => open(opened - 1) }, () => dialog);
+listenForShortcuts(() => dialog);
+listenForPairs();
+find("#outdated").hidden = isCurrent;
 filter();

@@ -1,9 +1,10 @@
-// The script of a saved report.
+// The script of a saved report, on one photo or on a case.
 
-import { listenForSwipes } from "tamperlens/pairs";
+import { find } from "tamperlens/dom";
+import { listenForPairs } from "tamperlens/pairs";
 import { activate, listenForShortcuts } from "tamperlens/view";
 
-activate(document.querySelector(".view"));
+document.querySelectorAll(".view").forEach(activate);
 listenForShortcuts();
-listenForSwipes();
-document.querySelector("#print").addEventListener("click", () => print());
+listenForPairs();
+find("#print").addEventListener("click", () => print());

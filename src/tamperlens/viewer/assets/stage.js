@@ -37,14 +37,19 @@ export class Stage {
 
   /** Zoom by `factor`, keeping still the point at `anchor`, in screen pixels from the stage's middle. */
   zoom(factor, anchor = [0, 0]) {
-    const scale = clamp(this.#scale * factor, this.#fitScale, MAX_SCALE);
+    const scale = clamp(this.#scale * factor, Math.min(this.#fitScale, this.#scale), MAX_SCALE);
     this.#moveTo(scale, this.#centre.map((at, axis) => at + anchor[axis] * (1 / this.#scale - 1 / scale)));
+  }
+
+  /** One pixel of the photo to one of the page, even if that is smaller than the stage. */
+  showNative() {
+    this.#moveTo(1, this.#centre);
   }
 
   /** Fill most of the stage with a box of the photo. */
   show([x, y, width, height]) {
     const [across, down] = this.#room;
-    const scale = Math.min(0.75 * Math.min(across / width, down / height), 16);
+    const scale = Math.max(Math.min(0.75 * Math.min(across / width, down / height), 16), this.#fitScale);
     this.#moveTo(scale, [x + width / 2, y + height / 2]);
   }
 
@@ -63,7 +68,7 @@ export class Stage {
   }
 
   #moveTo(scale, centre) {
-    this.#fitted = scale <= this.#fitScale * 1.001;
+    this.#fitted = Math.abs(scale / this.#fitScale - 1) <= 0.001;
     this.#scale = scale;
     this.#centre = centre;
     this.#draw();

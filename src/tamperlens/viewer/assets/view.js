@@ -1,29 +1,41 @@
 // Brings the view of one analysis to life. The server has already written all of its text.
 
+import { onKeys } from "tamperlens/dom";
 import { Stage, clamp } from "tamperlens/stage";
 
-const SHORTCUTS = { "+": "in", "=": "in", "-": "out", 0: "fit", c: "compare", o: "marks" };
+const SHORTCUTS = { "+": "in", "=": "in", "-": "out", 0: "fit", z: "native", c: "compare", o: "marks", p: "plain", e: "enlarge" };
 
-export function activate(view) {
-  const find = (selector) => view.querySelector(selector);
-  const element = find(".stage");
-  const findings = view.querySelectorAll(".findings button");
-  const press = (chosen) => findings.forEach((button) => button.setAttribute("aria-pressed", button === chosen));
-  const stage = new Stage(element, [Number(view.dataset.width), Number(view.dataset.height)], (scale, fitted) => {
-    find(".zoom output").value = `${Math.round(100 * scale)}%`;
-    if (fitted) press(null);
+/** Zoom and pan for a picture of that `size`, with the buttons that `workspace` has for them and for `moreTools`. */
+export function activateStage(workspace, size, moreTools = {}, onFit = () => {}) {
+  const stage = new Stage(workspace.querySelector(".stage"), size, (scale, fitted) => {
+    workspace.querySelector(".zoom output").value = `${Math.round(100 * scale)}%`;
+    if (fitted) onFit();
   });
-
   const tools = {
     in: () => stage.zoom(1.6),
     out: () => stage.zoom(1 / 1.6),
     fit: () => stage.fit(),
+    native: () => stage.showNative(),
+    ...moreTools,
+  };
+  for (const button of workspace.querySelectorAll("[data-tool]")) {
+    button.addEventListener("click", () => tools[button.dataset.tool](button));
+  }
+  return stage;
+}
+
+export function activate(view) {
+  const find = (selector) => view.querySelector(selector);
+  const element = find(".stage");
+  const findings = view.querySelectorAll(".findings [data-extent]");
+  const press = (chosen) => findings.forEach((button) => button.setAttribute("aria-pressed", button === chosen));
+  const tools = {
+    plain: (button) => element.classList.toggle("plain", toggle(button)),
     compare: (button) => (find(".swipe").hidden = !element.classList.toggle("comparing", toggle(button))),
     marks: (button) => element.classList.toggle("unmarked", !toggle(button)),
   };
-  for (const button of view.querySelectorAll("[data-tool]")) {
-    button.addEventListener("click", () => tools[button.dataset.tool](button));
-  }
+  const size = [Number(view.dataset.width), Number(view.dataset.height)];
+  const stage = activateStage(find(".workspace"), size, tools, () => press(null));
 
   for (const button of findings) {
     button.addEventListener("click", () => {
@@ -36,6 +48,7 @@ export function activate(view) {
 
   find(".opacity").addEventListener("input", ({ target }) => element.style.setProperty("--opacity", target.value / 100));
   find(".layers").addEventListener("change", ({ target }) => {
+    if (element.matches(".plain")) find("[data-tool=plain]").click();
     find(".layer").setAttribute("href", `#layer-${target.value}`);
     for (const guide of find(".guides").children) guide.classList.toggle("shown", guide.dataset.layer === target.value);
   });
@@ -73,11 +86,10 @@ function activateSwipe(stage, handle) {
   });
 }
 
-/** Single keys press the controls of whichever view is in the page. */
-export function listenForShortcuts() {
-  document.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("dialog, select")) return;
-    const tool = document.querySelector(`[data-tool="${SHORTCUTS[event.key.toLowerCase()]}"]`);
-    (tool ?? document.querySelectorAll(".layers input")[event.key - 1])?.click();
-  });
+/** Single keys press the controls of whichever view is in the page, or in the dialog that `within` gives. */
+export function listenForShortcuts(within = () => document) {
+  const pressing = (selector, index = 0) => () => within().querySelectorAll(selector)[index]?.click();
+  const tools = Object.entries(SHORTCUTS).map(([key, tool]) => [key, pressing(`[data-tool=${tool}]`)]);
+  const layers = [..."123456789"].map((key) => [key, pressing(".layers input", key - 1)]);
+  onKeys(Object.fromEntries([...tools, ...layers]), within);
 }

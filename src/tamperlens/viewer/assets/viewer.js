@@ -1,47 +1,54 @@
 // The viewer: takes photos by drop, pick or paste, analyses them one at a time, and shows the chosen one.
 
 import { offerArea } from "tamperlens/area";
-import { listenForSwipes } from "tamperlens/pairs";
-import { upload } from "tamperlens/upload";
-import { activate, listenForShortcuts } from "tamperlens/view";
+import * as bench from "tamperlens/bench";
+import { clone, count, find, onKeys, setUsable } from "tamperlens/dom";
+import { Filters, paint } from "tamperlens/rows";
+import { upload } from "tamperlens/server";
 
-const find = (selector) => document.querySelector(selector);
-const clone = (id) => document.importNode(find(id).content.firstElementChild, true);
-const parseView = async (blob) =>
-  new DOMParser().parseFromString(await blob.text(), "text/html").querySelector(".view");
-
-// Each has its `file`, its `button` in the strip, and a `state`: waiting, working, done or failed.
-// A finished view is kept as a Blob, which a browser can hold by the hundred.
+// Each has its `file`, its `entry` in the list, and a `state`: waiting, working, done or failed. Its last `result` is
+// kept until a new one has come, with the view as a Blob, which a browser can hold by the hundred.
 const photos = [];
+const filters = new Filters(list);
 let current = null;
+let listed = [];
 let busy = false;
+let workingModel = find("#model").value;
+
+const isPending = ({ state }) => state === "waiting" || state === "working";
 
 function create(file, { page, part, member } = {}) {
-  const name = [page && `Page ${page}`, part && `photo ${part}`, member, file.name].filter(Boolean).join(", ");
-  const photo = { file, page, part, member, name, button: clone("#entry") };
-  photo.button.querySelector("bdi").textContent = photo.button.title = name;
-  photo.button.addEventListener("click", () => choose(photo));
+  const name = [file.name, member, page && `page ${page}`, part && `photo ${part}`].filter(Boolean).join(", ");
+  const photo = { file, page, part, member, name, entry: bench.createEntry(() => choose(photo)) };
+  photo.entry.querySelector(".open").title = name;
+  Object.assign(photo.entry.querySelector(".action"), { ariaLabel: `Remove ${name}`, onclick: () => remove(photo) });
   enqueue(photo);
   return photo;
 }
 
-/** Puts `added` at the end of the strip, or in the place of `replaced`. */
+/** Puts `added` at the end of the list, or in the place of `replaced`. */
 function insert(added, replaced) {
-  const buttons = added.map(({ button }) => button);
-  photos.splice(replaced ? photos.indexOf(replaced) : photos.length, 1, ...added);
-  if (replaced) replaced.button.replaceWith(...buttons);
-  else find("#photos").append(...buttons);
-  find("#photos").hidden = photos.length < 2;
-  find("#add").hidden = find("#save").hidden = false;
-  if (!replaced || replaced === current) choose(added[0]);
+  const before = photos.length;
+  photos.splice(replaced ? photos.indexOf(replaced) : before, 1, ...added);
+  if (before < 2) bench.showList(photos.length > 1 && !bench.narrow.matches);
+  choose(!replaced || replaced === current ? added[0] : current);
 }
 
 function add(files) {
   if (files.length) insert([...files].map((file) => create(file)));
 }
 
+function remove(photo) {
+  const at = listed.indexOf(photo);
+  photo.attempt?.abort();
+  photos.splice(photos.indexOf(photo), 1);
+  bench.announce(`Removed ${photo.name}`);
+  if (!photos.length) bench.showList(false);
+  choose(photo === current ? (listed[at + 1] ?? listed[at - 1] ?? photos[0]) : current);
+}
+
 function enqueue(photo) {
-  update(photo, { state: "waiting", label: "Waiting", share: undefined, verdict: "waiting" });
+  update(photo, { state: "waiting", label: "Waiting", share: undefined, verdict: "waiting", kinds: [] });
   queueMicrotask(work);
 }
 
@@ -49,88 +56,99 @@ async function work() {
   if (busy) return;
   busy = true;
   let photo;
-  while ((photo = [current, ...photos].find((candidate) => candidate?.state === "waiting"))) await analyse(photo);
+  while ((photo = [current, ...photos].find((candidate) => candidate?.state === "waiting"))) {
+    list();
+    await analyse(photo);
+  }
   busy = false;
+  list();
 }
 
 async function analyse(photo) {
   const { file, page, part, member, region } = photo;
   const model = find("#model").value;
   const { limitMb } = find("#picker").dataset;
-  update(photo, { state: "working", label: "Sending", model });
+  const { signal } = (photo.attempt = new AbortController());
+  update(photo, { state: "working", label: "Sending" });
   try {
     if (file.size > limitMb * 1e6) throw new Error(`The file is larger than this server’s limit of ${limitMb} MB.`);
     const onProgress = (label, share) => update(photo, { label, share });
-    const answer = await upload("api/view", { file, model, page, part, member, region }, onProgress);
+    const answer = await upload("api/view", { file, model, page, part, member, region }, onProgress, signal);
     if (answer.places) return insert(answer.places.map((place) => create(file, place)), photo);
-    const html = new Blob([answer.html]);
-    const view = await parseView(html);
+    const view = bench.parseView(answer.html);
+    const { label, verdict, kinds } = view.dataset;
     const src = view.querySelector("#preview").getAttribute("href");
-    Object.assign(photo.button.querySelector("img"), { src, hidden: false });
-    update(photo, { state: "done", html, label: view.dataset.label, verdict: view.dataset.verdict });
+    Object.assign(photo.entry.querySelector("img"), { src, hidden: false });
+    photo.result = { state: "done", html: new Blob([answer.html]), model, label, verdict, kinds: JSON.parse(kinds) };
+    update(photo, photo.result);
+    workingModel = model;
   } catch (error) {
+    if (signal.aborted) return;
+    if (error.status === 400 && model !== workingModel) return withdraw(model, error.message, photo);
     update(photo, { state: "failed", label: "Not analysed", verdict: "error", cause: error.message });
   }
-  find("#announcer").textContent = `${photo.name}: ${photo.label}`;
+  bench.announce(`${photo.name}: ${photo.label}`);
   if (model !== find("#model").value) enqueue(photo);
 }
 
+/** A model that turns out not to load costs no result. */
+function withdraw(model, reason, photo) {
+  const option = [...find("#model").options].find(({ value }) => value === model);
+  Object.assign(option, { disabled: true, title: reason, textContent: `${model} · unavailable` });
+  find("#model").value = workingModel;
+  bench.warn(reason);
+  enqueue(photo);
+  for (const one of photos) if (isPending(one) && one.result?.model === workingModel) update(one, one.result);
+}
+
 function update(photo, changes) {
-  Object.assign(photo, changes);
-  photo.button.dataset.verdict = photo.verdict;
-  photo.button.querySelector(".status use").setAttribute("href", `#icon-${photo.verdict}`);
-  photo.button.querySelector(".status span").textContent = photo.label;
+  paint(photo.entry, Object.assign(photo, changes));
   if (photo === current) show(photo);
 }
 
+function list() {
+  const done = photos.length - photos.filter(isPending).length;
+  const all = `${count(photos.length)} photo${photos.length === 1 ? "" : "s"}`;
+  listed = filters.narrow(photos);
+  bench.fillList(listed.map(({ entry }) => entry), current?.entry);
+  find("#tally").textContent = done < photos.length ? `${count(done)} of ${all} analysed` : `${all}, kept only in this tab`;
+  Object.assign(find(".tally progress"), { max: photos.length || 1, value: done, hidden: done === photos.length });
+}
+
 function choose(photo) {
-  current?.button.removeAttribute("aria-current");
+  const changed = photo !== current;
   current = photo;
-  photo.button.setAttribute("aria-current", "true");
-  photo.button.scrollIntoView({ block: "nearest", inline: "nearest" });
-  show(photo);
+  find("#add").hidden = find("#save").hidden = find("#toggle-list").hidden = !photo;
+  list();
+  if (!changed) return;
+  bench.reveal();
+  if (photo) show(photo);
+  else bench.present(clone("#welcome"));
 }
 
 async function show(photo) {
-  find("#save").disabled = photo.state !== "done";
-  const content = photo.state === "done" ? await parseView(photo.html) : describe(photo);
-  const isView = content.matches(".view");
-  if (photo !== current || (isView && photo.state !== "done")) return; // overtaken while parsing
-  find("main").replaceChildren(content);
-  find("main").scrollTop = 0;
-  if (!isView) return;
-  activate(content);
-  offerArea(content, photo.region, (region) => enqueue(Object.assign(photo, { region })));
+  const { state, name, html } = photo;
+  setUsable(find("#save"), state === "done");
+  if (state === "failed") return bench.presentFailure(name, photo.cause);
+  if (state !== "done") return bench.presentWorking(name, photo.label, photo.share);
+  const view = bench.parseView(await html.text());
+  if (photo !== current || photo.state !== "done") return; // overtaken while reading
+  bench.present(view);
+  offerArea(view, photo.region, (region) => enqueue(Object.assign(photo, { region, result: null })));
 }
 
-function describe({ state, name, label, share, cause }) {
-  const content = clone(state === "failed" ? "#failed" : "#working");
-  content.querySelector("bdi").textContent = name;
-  if (state === "failed") content.querySelector(".cause").textContent = cause;
-  else content.querySelector("h1").textContent = `${label}…`;
-  if (state === "working" && share) content.querySelector("progress").value = share;
-  return content;
+function step(by) {
+  const photo = listed[listed.indexOf(current) + by];
+  if (photo) choose(photo);
 }
 
 // The server keeps nothing, so a report is a second upload.
-async function saveReport({ target: button }) {
+bench.offerSaving(async ({ isPrivate, signal, onProgress }) => {
   const { file, model, page, part, member, region, name } = current;
-  const status = find("#save-dialog .cause");
-  button.disabled = true;
-  try {
-    const fields = { file, model, page, part, member, region, private: find("#private").checked };
-    const { html } = await upload("api/report", fields, (label) => (status.textContent = `${label}…`));
-    const href = URL.createObjectURL(new Blob([html], { type: "text/html" }));
-    if (find("#save-dialog").open) {
-      Object.assign(document.createElement("a"), { href, download: `${name}.report.html` }).click();
-    }
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
-    find("#save-dialog").close();
-  } catch (error) {
-    status.textContent = error.message;
-  }
-  button.disabled = false;
-}
+  const fields = { file, model, page, part, member, region, private: isPrivate };
+  const { html } = await upload("api/report", fields, onProgress, signal);
+  return { html, name: bench.fileName(name, ".report.html") };
+});
 
 document.addEventListener("click", ({ target }) => {
   if (target.closest("[data-pick]")) find("#picker").click();
@@ -152,12 +170,6 @@ find("#picker").addEventListener("change", ({ target }) => {
   target.value = "";
 });
 find("#model").addEventListener("change", () => photos.filter(({ state }) => state !== "working").forEach(enqueue));
-find("#save").addEventListener("click", () => {
-  find("#save-dialog .cause").textContent = "";
-  find("#private").checked = false;
-  find("#save-dialog").showModal();
-});
-find("#confirm-save").addEventListener("click", saveReport);
-listenForShortcuts();
-listenForSwipes();
-find("main").append(clone("#welcome"));
+addEventListener("beforeunload", (event) => photos.length && event.preventDefault());
+onKeys({ j: () => step(1), k: () => step(-1), delete: () => current && remove(current) });
+choose(undefined);
