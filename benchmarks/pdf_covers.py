@@ -109,7 +109,7 @@ def main():
                 for name, holds in results.items():
                     counts[f"{write.__name__}: {name if holds else f'no {name}'}"] += 1
                     if not holds:
-                        print(path.name, write.__name__, "missed:", name, edit)
+                        print(path.name, write.__name__, "missed:", name)
     print(f"{len(seconds)} files, checked in a median {1000 * statistics.median(seconds):.0f} ms:", dict(counts))
 
 

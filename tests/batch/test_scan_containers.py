@@ -89,6 +89,7 @@ def test_past_a_limit_the_container_gets_one_error_row(scan, worked, pictures):
         Path("a.zip").write_bytes(data)
         (row,) = scan("a.zip", "--jsonl").rows
         assert row["path"] == "a.zip" and cause in row["error"]
+    assert worked == [], "the refusal waited for a model to load"
 
 
 def test_a_bad_member_costs_only_its_own_row(scan, worked, pictures):

@@ -71,6 +71,16 @@ def scan(canvas, total="28.30"):
     picture((paper + np.random.default_rng(0).normal(0, 3, (*paper.shape[:2], 1))).astype(np.uint8))(canvas)
 
 
+def faded(canvas):
+    """Thermal print, whose strokes are pale in every other pair of rows."""
+    ink = 255 - rendered(page(invoice))
+    picture((255 - ink * np.resize([0.9, 0.9, 0.3, 0.3], len(ink))[:, None, None]).astype(np.uint8))(canvas)
+
+
+def shop_sign(canvas):
+    picture(255 - rendered(page(text("BANK")))[240:360, 570:780], (190, 80, 70, 40))(canvas)
+
+
 def patch(canvas):
     picture(rendered(page(text("91.75")))[264:312, 588:738], TOTAL)(canvas)
 
@@ -163,6 +173,11 @@ def test_a_redaction_or_a_stamp_is_a_finding_but_accuses_nobody(analyzer, base, 
     assert [finding.kind for finding in result.findings] == ["overlay"] and result.verdict != "tampered"
 
 
+def test_text_in_a_photo_may_be_redacted_or_retyped_too():
+    assert [one.replaced for one in changes(page(shop_sign, box()))] == [False]
+    assert [one.replaced for one in changes(page(shop_sign, box((0, 0, 0)), text("SHOP", colour=(1, 1, 1))))] == [True]
+
+
 def field(value):
     return lambda c: c.acroForm.textfield(value, x=196, y=94, width=70, height=20, fillColor=white, name="total")
 
@@ -183,13 +198,15 @@ def field(value):
         (lambda c: invoice(c, "DD/MM/YY"), field("01/02/26")),
         (lambda c: scan(c, "DD/MM/YY"), field("01/02/26")),
         (logo, box(area=(240, 174, 14, 16)), text("A", 242, 177)),
+        (shop_sign, box((0, 0, 0)), text("A", 210, colour=(1, 1, 1))),
+        (shop_sign, box(), text("Day 14")),
     ],
 )
 def test_what_hides_no_text_is_no_finding(steps):
     assert changes(page(*steps)) == []
 
 
-@pytest.mark.parametrize("base", [invoice, scan])
+@pytest.mark.parametrize("base", [invoice, scan, faded])
 @settings(max_examples=10)
 @given(total=st.from_regex(r"[3-9]\d{1,2}\.\d\d", fullmatch=True).filter(str.isascii))
 def test_any_other_amount_is_caught(base, total):

@@ -292,6 +292,13 @@ def test_bars_crops_turns_and_tone_are_no_conflict(findings, turns, left, top, g
     assert findings(with_thumbnail(later, scene)) == ()
 
 
+def test_a_pages_margins_are_no_bars(findings):
+    sheet = np.full((1200, 900, 3), 255, np.uint8)
+    for top in range(300, 800, 191):
+        sheet[top : top + 191, 300:600] = np.where(data.page()[:, top // 12 :][:, :300, None] < 90, 0, 255)
+    assert findings(with_thumbnail(sheet, np.rot90(sheet))) == ()
+
+
 def test_a_thumbnail_that_shows_something_else_is_boxed(findings):
     scene, edited = data.coffee(), data.coffee()
     edited[40:120, 460:560] = data.astronaut()[350:430, 300:400]

@@ -29,21 +29,19 @@ class _Fit(NamedTuple):
 
 def thumbnail_conflicts(photo: Photo, data: bytes | None) -> Iterator[Finding]:
     """At most one. Bars, a crop, a turn and a change of tone are allowed for."""
-    thumbnail = _decode(data)
-    if thumbnail is None or min(thumbnail.shape[:2]) < 32 or min(photo.stored.shape[:2]) < 64:
+    if (padded := _decode(data)) is None:
+        return
+    thumbnail = _shrunk(_without_bars(padded), 2 * _SIDE)
+    if min(thumbnail.shape[:2]) < 32 or min(photo.stored.shape[:2]) < 64:
         return
     small = _shrunk(photo.stored, _SIDE)
     if min(small.shape[:2]) < 24 or min(_grey(thumbnail).std(), _grey(small).std()) < 4:
         return
-    fits, changed = [], []
-    for fit in _fits(small, thumbnail):
-        fits.append(fit := _refined(small, fit))
-        changed.append(_changed(small, fit) if fit.correlation > _SAME_SCENE else None)
-        if fit.correlation > 0.9 and not np.any(changed[-1]):
-            return
-    best = int(np.argmax([fit.correlation for fit in fits]))
-    mask = changed[best]
-    if mask is None or mask.mean() > 0.5 or (not mask.any() and fits[best].correlation < 0.8):
+    correlation, mask = _compare(small, thumbnail)
+    # What passed for bars may be a page's own margins.
+    if _agrees(correlation, mask) or _agrees(*_compare(small, _shrunk(padded, 2 * _SIDE))):
+        return
+    if mask is None or mask.mean() > 0.5 or (not mask.any() and correlation < 0.8):
         whole = (0, 0, photo.width, photo.height)
         yield Finding("metadata_conflict", "The thumbnail embedded in the file shows another picture.", whole)
     elif mask.any():
@@ -53,11 +51,26 @@ def thumbnail_conflicts(photo: Photo, data: bytes | None) -> Iterator[Finding]:
         yield Finding("metadata_conflict", "The thumbnail embedded in the file shows something else here.", box)
 
 
+def _compare(small: np.ndarray, thumbnail: np.ndarray) -> tuple[float, np.ndarray | None]:
+    """The correlation and the changes of the first fit that agrees, or else of the best. Another scene has none."""
+    tried = []
+    for guess in _fits(small, thumbnail):
+        fit = _refined(small, guess)
+        tried.append((fit.correlation, _changed(small, fit) if fit.correlation > _SAME_SCENE else None))
+        if _agrees(*tried[-1]):
+            return tried[-1]
+    return max(tried, key=lambda one: one[0])
+
+
+def _agrees(correlation: float, changed: np.ndarray | None) -> bool:
+    return correlation > 0.9 and changed is not None and not changed.any()
+
+
 def _decode(data: bytes | None) -> np.ndarray | None:
     with suppress(TamperlensError):
         file = PhotoFile(data or b"")
         (place, *_) = file.places()
-        return _shrunk(_without_bars(file.load(place).stored), 2 * _SIDE) if place.pixels < _LARGEST else None
+        return file.load(place).stored if place.pixels < _LARGEST else None
     return None
 
 

@@ -79,9 +79,13 @@ class Ink(NamedTuple):
             return None
         return cls(distance / np.float32(contrast), ground, np.median(pixels[inside & (distance >= contrast)], axis=0))
 
-    def glyphs(self, grid: Grid) -> list[Glyph]:
+    @property
+    def is_on_paper(self) -> bool:
+        return bool(self.ground.min() > 150)
+
+    def glyphs(self, grid: Grid, strength: float = 0.5) -> list[Glyph]:
         """The marks that have thin strokes and the size of a letter, or of several that touch; from left to right."""
-        inked = (self.strength > 0.5).view(np.uint8)
+        inked = (self.strength > strength).view(np.uint8)
         _, labels, boxes, _ = cv2.connectedComponentsWithStats(inked)
         depth = cv2.distanceTransform(inked, cv2.DIST_L2, 3)
         found = []

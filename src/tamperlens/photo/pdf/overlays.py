@@ -5,6 +5,7 @@ Whether something is hidden is settled by rendering, so blend modes, clips and m
 
 import math
 import re
+import string
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ MAX_COVERS = 300
 """Examined on one page, the largest first. A plot may have thousands of dots."""
 
 _FIELDS = ("Widget", "Signature")
+_PANEL_LETTERS = {form.format(letter) for letter in string.ascii_letters for form in ("{}", "{})", "({})")}
 _REDACTION = re.compile(r"redact|remov|withh[eo]ld|omitted|confidential|geschwärzt|\(b\) ?\(|xxx|[*•█#]{2}", re.I)
 
 
@@ -124,15 +126,9 @@ def _judge(page: Page, cover: _Cover, pictures: Sequence[Picture]) -> Spot | Non
     under = [one for one in pictures if one.images[0] < cover.item and (one.grid.bounds & item.bounds).area]
     under = [one for one in under if cover.item not in one.images]
     old, is_text = Ink.within(cover.beneath, cover.opaque), bool(hidden)
+    on_scan = any(one.fills(page) for one in under)
     if old and under and not hidden and item.source not in _FIELDS:
-        marks = old.glyphs(grid)
-        hidden = list(filter(cover.hides, marks))
-        lined = list(filter(cover.hides, in_lines(marks)))
-        is_text = bool(lined) and 2 * len(lined) >= len(hidden)
-        # A figure that stands alone on a scan counts once it is seen to be retyped.
-        on_paper = old.ground.min() > 150 and any(one.fills(page) for one in under)
-        in_a_row = 0 < len(hidden) < 7 and extent(hidden).height < 1.3 * size(hidden)
-        hidden = lined if is_text else hidden if on_paper and in_a_row else []
+        hidden, is_text = _hidden_marks(cover, old, on_scan)
     if not hidden:
         return None
 
@@ -154,6 +150,9 @@ def _judge(page: Page, cover: _Cover, pictures: Sequence[Picture]) -> Spot | Non
         replaced &= (bool(typed) or _is_writing(written, hidden)) and not _is_framed(new, cover, written)
     if not is_text and any(map(str.isalpha, now)):
         return None
+    # A panel's letter, or a caption on a photo, hides a shop sign only by chance.
+    if now and old and not (was or on_scan) and (now in _PANEL_LETTERS or not (replaced or old.is_on_paper)):
+        return None
     if item.source in _FIELDS:  # a field may lie over its own hint
         is_text, replaced = False, replaced and any(map(str.isdigit, was))
     if not (is_text or replaced):
@@ -166,6 +165,22 @@ def _judge(page: Page, cover: _Cover, pictures: Sequence[Picture]) -> Spot | Non
     secret = f"The hidden text is {quoted(was)}." if was else ""
     area = (place | extent(written) if replaced else place).grown(1)
     return Spot(area, Change("overlay", summary, secret, replaced), None if was else under[-1])
+
+
+def _hidden_marks(cover: _Cover, ink: Ink, on_scan: bool) -> tuple[list[Glyph], bool]:
+    """The letters of a picture under a cover, and whether they are surely text.
+
+    A figure that stands alone on a scan counts only once it is seen to be retyped.
+    """
+    on_paper = on_scan and ink.is_on_paper
+    for strength in (0.5, 0.2) if on_paper else (0.5,):  # faded print falls apart at the first
+        marks = ink.glyphs(cover.grid, strength)
+        hidden, lined = (list(filter(cover.hides, some)) for some in (marks, in_lines(marks)))
+        if lined and 2 * len(lined) >= len(hidden) and (on_scan or extent(lined).width > 1.5 * size(lined)):
+            return lined, True
+        if on_paper and 0 < len(hidden) < 7 and extent(hidden).height < 1.3 * size(hidden):
+            return hidden, False
+    return [], False
 
 
 def _in_place(new: Rect, old: Rect) -> bool:
