@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from tamperlens.archive.decisions import DECISIONS, Entry
 from tamperlens.archive.queue import Overtaken, Queue
-from tamperlens.archive.triage import Filter, Row, row_id
+from tamperlens.archive.triage import Filter, Row, Table, row_id
 from tamperlens.errors import TamperlensError, UsageError
 from tamperlens.results import error_record
 from tamperlens.runtime.card import Card
@@ -66,10 +66,14 @@ def test_each_count_is_what_its_filter_would_list(made, wanted):
     rows = [Row(record(f"{folder}/{n}", verdict, kinds=kinds)) for n, (folder, verdict, _, kinds) in enumerate(made)]
     for row, (_, _, state, _) in zip(rows, made, strict=True):
         row.take([Entry(1, row.path, None, None, None, None, state, "", "", "")])
-    listed, counts = Filter(**wanted, grouped=True).apply(rows)
+    table = Table(rows[::2])
+    for row in rows[1::2]:
+        table.add(row)
+    assert table.rows == Table(rows).rows
+    listed, counts = table.select(Filter(**wanted, grouped=True))
     for name, values in {"verdict": VERDICTS, "kind": KINDS, "decision": STATES}.items():
         for value in ("", *values):
-            assert counts[name][value] == len(Filter(**wanted | {name: value}).apply(rows)[0])
+            assert counts[name][value] == len(table.select(Filter(**wanted | {name: value})).rows)
     folders = [row.folder for row in listed]
     assert folders == sorted(folders, key=folders.index)
 
@@ -83,7 +87,7 @@ def test_it_follows_a_file_that_grows_is_torn_and_is_rewritten(tmp_path):
         lines.write(line("b")[30:] + "damaged\n" + line("Cafe\u0301\udcff") + line("b", "tampered"))
     assert [row.path for row in queue.rows()] == ["b", "Cafe\u0301\udcff", "a"] and queue.damaged == [3]
     assert queue.get(row_id("b", None, None))[1]["verdict"] == "tampered"
-    assert len(Filter(search="caf\u00c9").apply(queue.rows())[0]) == 1
+    assert len(queue.select(Filter(search="caf\u00c9")).rows) == 1
     decide(queue, "\udcff", "confirmed")
     assert named(Queue(tmp_path), "\udcff").state == "confirmed"
     file.write_text("".join(map(line, "cdefgh")))  # in place, and longer
@@ -114,7 +118,7 @@ def test_decisions_outlive_new_scans_other_spellings_and_a_lost_store(claims, sc
         same, changed = named(queue, "a.jpg"), named(queue, "b.jpg")
         assert (same.state, same.decision.note, same.outdated) == ("confirmed", "The patch.", False)
         assert (changed.state, changed.decision.state, changed.outdated) == ("undecided", "dismissed", True)
-        assert changed in Filter(decision="to_review").apply(queue.rows())[0]
+        assert changed in queue.select(Filter(decision="to_review")).rows
 
     check()
     (OUT / "tamperlens.sqlite").unlink()

@@ -7,19 +7,21 @@ import json
 import os
 import secrets
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from operator import attrgetter
 from pathlib import Path
 from typing import BinaryIO
 
 from tamperlens.archive.decisions import Decisions, Entry, State
 from tamperlens.archive.folder import RESULTS, Record, parse_lines
 from tamperlens.archive.originals import location_of, path_at
-from tamperlens.archive.triage import Row, row_id
+from tamperlens.archive.triage import Filter, Row, Selection, Table, row_id
 from tamperlens.errors import TamperlensError, UsageError
 from tamperlens.results import with_every_key
+
+_MANY = 5000
+"""For so many new rows, a new table is quicker."""
 
 
 class NoSuchRow(TamperlensError):
@@ -37,16 +39,25 @@ class Queue:
         self.folder, self._file = folder, folder / RESULTS
         if not self._file.is_file():
             raise UsageError(f"{folder} holds no {RESULTS}: give a folder that `scan --out` wrote.")
-        self.revision = ""
-        """Changes with any row or decision."""
+        self._revision = ""
         self._decisions, self._lock = Decisions(folder), threading.RLock()
         self._entries: list[Entry] = []
         self._forget_rows()
-        self.rows()
+        self.revision()
 
     def rows(self) -> Sequence[Row]:
         with self._fresh():
-            return self._sorted
+            return list(self._table.rows)
+
+    def select(self, wanted: Filter, most: int | None = None) -> Selection:
+        with self._fresh():
+            beside = self._rows.get(wanted.beside)
+            return self._table.select(wanted, beside and beside.folder, most)
+
+    def revision(self) -> str:
+        """Changes with any row or decision."""
+        with self._fresh():
+            return self._revision
 
     def find(self, ids: Iterable[str]) -> list[tuple[Row, Record]]:
         """Each of these rows that is there, with its full record."""
@@ -82,14 +93,14 @@ class Queue:
         try:
             with self._lock, self._file.open("rb") as lines:
                 if self._read_rows(lines) | self._read_entries():
-                    self.revision = secrets.token_hex(8)
+                    self._revision = secrets.token_hex(8)
                 yield lines
         except OSError as error:
             raise TamperlensError(f"{self._file} cannot be read: {error.strerror}.") from error
 
     def _forget_rows(self) -> None:
         self._rows: dict[str, Row] = {}
-        self._sorted: list[Row] = []
+        self._table = Table()
         self._logs: dict[str, tuple[Entry, ...]] = {}
         self._inode, self._end, self._last_line, self._placed = -1, 0, b"", 0
         self.damaged: list[int] = []
@@ -103,41 +114,47 @@ class Queue:
             self._forget_rows()
             self._inode = inode
             lines.seek(0)
-        start = self._end
+        start, added = self._end, {}
         for line, record in parse_lines(lines, self._file):
             if not record and not line.endswith(b"\n"):  # it is still being written
                 break
             self._lines += line.endswith(b"\n")
             if record:
                 row = Row(record, self._end)
-                if entries := self._logs.get(row.id):
-                    row.take(entries)
-                self._rows[row.id] = row
+                added[row.id] = row
             elif line.strip():
                 self.damaged.append(self._lines)
             self._end, self._last_line = self._end + len(line), line
-        if self._end == start:
-            return rewritten
-        kept = [row for row in self._sorted if self._rows[row.id] is row]  # in order, which makes the sort quick
-        added = [row for row in self._rows.values() if row.offset >= start]
-        self._sorted = sorted(kept + added, key=attrgetter("urgency"))
-        return True
+        self._put(added.values())
+        return rewritten or self._end > start
 
     def _read_entries(self) -> bool:
         new, total = self._decisions.since(self._entries[-1].id or 0 if self._entries else 0)
         self._entries += new
+        touched = set()
         if erased := (total != len(self._entries)):
             self._entries, self._placed = self._decisions.since(0)[0], 0
-            for row in filter(None, map(self._rows.get, self._logs)):
-                row.take(())
-            self._logs = {}
+            touched, self._logs = set(self._logs), {}
         for entry in self._entries[self._placed :]:
-            owner = self._owner(entry)
+            touched.add(owner := self._owner(entry))
             self._logs[owner] = (*self._logs.get(owner, ()), entry)
-            if row := self._rows.get(owner):
-                row.take(self._logs[owner])
         self._placed = len(self._entries)
+        self._put([self._rows[owner] for owner in touched if owner in self._rows])
         return erased or bool(new)
+
+    def _put(self, rows: Collection[Row]) -> None:
+        """Give rows their decisions, and their places in the table."""
+        few = len(rows) < _MANY
+        for row in rows:
+            if (entries := self._logs.get(row.id, ())) != row.entries:
+                row.take(entries)
+            if few:
+                if earlier := self._rows.get(row.id):
+                    self._table.remove(earlier)
+                self._table.add(row)
+            self._rows[row.id] = row
+        if not few:
+            self._table = Table(self._rows.values())
 
     def _owner(self, entry: Entry) -> str:
         owner = row_id(entry.path, entry.page, entry.part)

@@ -3,14 +3,20 @@
 import hashlib
 import os
 import unicodedata
+from array import array
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
 
+import numpy as np
+
 from tamperlens.archive.decisions import Entry, standing
 from tamperlens.archive.folder import Record
+
+_URGENCY = attrgetter("urgency")
 
 
 class Facets(NamedTuple):
@@ -95,28 +101,56 @@ class Filter:
     """A row's id: only the rows of its folder pass."""
     grouped: bool = False
 
-    def apply(self, rows: Sequence[Row]) -> tuple[Sequence[Row], dict[str, Counter[str]]]:
-        """The rows that pass, in the given order or by folder; and how many each value of each filter would give."""
-        if self.beside:
-            folder = next((row.folder for row in rows if row.id == self.beside), None)
-            rows = [row for row in rows if row.folder == folder]
-        if text := searchable(self.search.strip()):
-            rows = [row for row in rows if text in row.text]
+
+class Selection(NamedTuple):
+    rows: list[Row]
+    counts: dict[str, Counter[str]]
+    """For each facet, how many rows each of its values would give under the other filters."""
+
+
+class Table:
+    """Rows, most urgent first. Filters read columns of numbers, since a visit to 100,000 objects takes too long."""
+
+    def __init__(self, rows: Iterable[Row] = ()) -> None:
+        self._facet_codes: dict[Facets, int] = {}
+        self._folder_codes: dict[str, int] = {}
+        self.rows = sorted(rows, key=_URGENCY)
+        self._facets, self._folders, self._texts = array("i"), array("i"), list[str]()
+        for place, row in enumerate(self.rows):
+            self._describe(place, row)
+
+    def add(self, row: Row) -> None:
+        place = bisect_left(self.rows, row.urgency, key=_URGENCY)
+        self.rows.insert(place, row)
+        self._describe(place, row)
+
+    def remove(self, row: Row) -> None:
+        place = self.rows.index(row, bisect_left(self.rows, row.urgency, key=_URGENCY))
+        del self.rows[place], self._facets[place], self._folders[place], self._texts[place]
+
+    def select(self, wanted: Filter, folder: str | None = None, most: int | None = None) -> Selection:
+        """`folder` is that of the row `wanted.beside`. Only the first `most` rows are given, and all are counted."""
+        facets, folders = np.array(self._facets), np.array(self._folders)
+        chosen = np.ones(len(facets), bool)
+        if wanted.beside:
+            chosen &= folders == (-1 if folder is None else self._folder_codes[folder])
+        if text := searchable(wanted.search.strip()):
+            chosen &= np.fromiter((text in one for one in self._texts), bool)
+        tally = np.bincount(facets[chosen], minlength=len(self._facet_codes)).tolist()
         counts: dict[str, Counter[str]] = {name: Counter() for name in Facets._fields}
-        passing = set()
-        for facets, count in (tally := Counter(map(attrgetter("facets"), rows))).items():
-            failed = {name for name in counts if getattr(self, name) not in ("", *getattr(facets, name))}
-            passing |= set() if failed else {facets}
-            for name in (name for name in counts if failed <= {name}):
-                counts[name].update(dict.fromkeys(("", *getattr(facets, name)), count))
-        if len(passing) < len(tally):
-            rows = [row for row in rows if row.facets in passing]
-        return _by_folder(rows) if self.grouped else rows, counts
+        passing = np.zeros(len(tally), bool)
+        for values, code in self._facet_codes.items():
+            failed = {name for name in counts if getattr(wanted, name) not in ("", *getattr(values, name))}
+            passing[code] = not failed
+            for name in (name for name in counts if failed <= {name} and tally[code]):
+                counts[name].update(dict.fromkeys(("", *getattr(values, name)), tally[code]))
+        places = np.flatnonzero(chosen & passing[facets])
+        if wanted.grouped:  # each folder stands where its first row stood
+            _, first, group = np.unique(folders[places], return_index=True, return_inverse=True)
+            places = places[np.argsort(first[group], kind="stable")]
+        return Selection(list(map(self.rows.__getitem__, places[:most].tolist())), counts)
 
-
-def _by_folder(rows: Sequence[Row]) -> list[Row]:
-    """Each folder stands where its first row stood."""
-    folders: dict[str, list[Row]] = {}
-    for row in rows:
-        folders.setdefault(row.folder, []).append(row)
-    return [row for members in folders.values() for row in members]
+    def _describe(self, place: int, row: Row) -> None:
+        self._facets.insert(place, self._facet_codes.setdefault(row.facets, len(self._facet_codes)))
+        self._folders.insert(place, self._folder_codes.setdefault(row.folder, len(self._folder_codes)))
+        self._texts.insert(place, row.text)

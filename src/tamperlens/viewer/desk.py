@@ -74,30 +74,29 @@ class Desk:
         known: str = "",
     ) -> dict[str, Any]:
         """By default, the page that has the `current` row. No rows are sent to one who has the `known` revision."""
-        revision, every = self.queue.revision, self.queue.rows()  # in this order, a change is never missed
         quiet = time.time() - (self.queue.folder / RESULTS).stat().st_mtime
-        answer = {"revision": revision, "growing": quiet < _GROWING_SECONDS}
-        if known == self.queue.revision:
+        answer = {"revision": self.queue.revision(), "growing": quiet < _GROWING_SECONDS}
+        if known == answer["revision"]:
             return answer
-        rows, counts = wanted.apply(every)
+        rows, counts = self.queue.select(wanted, (page + 1) * PAGE if page is not None else None if current else PAGE)
         if page is None:
-            page = next((number for number, row in enumerate(rows) if row.id == current), 0) // PAGE if current else 0
+            page = next((number for number, row in enumerate(rows) if row.id == current), 0) // PAGE
         page = min(page, max(len(rows) - 1, 0) // PAGE)
         shown = self.queue.find(row.id for row in rows[page * PAGE : (page + 1) * PAGE])
         return answer | {
             "name": showable(self.queue.folder.absolute().name),
             "reviewer": self._reviewer,
             "damaged": len(self.queue.damaged),
-            "all": (counts if wanted == Filter(grouped=wanted.grouped) else Filter().apply(every)[1])["decision"],
+            "all": self.queue.select(Filter(), 0).counts["decision"],
             "counts": counts,
-            "total": len(rows),
+            "total": counts["verdict"][wanted.verdict],
             "page": page,
             "rows": [_described(*found) for found in shown],
             "current": next((_described(*found) for found in self.queue.find([current])), None),
         }
 
     def table(self, wanted: Annotated[Filter, Depends()]) -> Response:
-        rows = wanted.apply(self.queue.rows())[0]
+        rows = self.queue.select(wanted).rows
         return Response(case.queue_table(self.queue.each(rows)), media_type="text/csv")
 
     def picture(self, row: str, side: Annotated[int, Query(ge=16, le=1600)] = 128) -> Response:
@@ -135,7 +134,7 @@ class Desk:
         return {"html": await asyncio.to_thread(case.render_case, order.title, order.reviewer, rows, entries)}
 
     def _chosen(self, order: CaseOrder) -> Sequence[tuple[Row, Record]]:
-        ids = [row.id for row in order.filter.apply(self.queue.rows())[0] if order.ids is None or row.id in order.ids]
+        ids = [row.id for row in self.queue.select(order.filter).rows if order.ids is None or row.id in order.ids]
         if not 0 < len(ids) <= case.MAX_ROWS:
             raise HTTPException(400, f"A case report holds 1 to {case.MAX_ROWS} rows, and {len(ids):,} were chosen.")
         return self.queue.find(ids)
