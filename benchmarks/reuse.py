@@ -18,6 +18,7 @@ import sys
 import time
 from collections import defaultdict
 from contextlib import closing
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
@@ -124,10 +125,15 @@ def sources_in(photos, folder):
     return np.random.default_rng(0).permutation(sought).tolist()
 
 
+@lru_cache(maxsize=1)
+def original(photo):
+    pixels = np.ascontiguousarray(load_photo(photo.path, photo.page, photo.part).pixels)
+    return np.ascontiguousarray(shrink(pixels, 2000))
+
+
 def ask(catalogue, photo, change, seed):
     """The paths and places that a changed copy is found in, and its hashes."""
-    pixels = np.ascontiguousarray(load_photo(photo.path, photo.page, photo.part).pixels)
-    changed = Image.fromarray(change(np.ascontiguousarray(shrink(pixels, 2000)), np.random.default_rng(seed)))
+    changed = Image.fromarray(change(original(photo), np.random.default_rng(seed)))
     changed.save(file := io.BytesIO(), "JPEG", quality=90)
     query = load_photo(file.getvalue())
     pairs = find_pairs(catalogue, UPLOAD, fingerprint(query))

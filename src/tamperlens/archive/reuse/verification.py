@@ -18,7 +18,8 @@ _LEAST_STILL = 10
 _MOST_SHIFTED = 0.15
 _MOST_ERROR = 0.2
 _MOST_INK_ERROR = 0.1
-_INK = 0.4
+_SOME_INK, _INK = 0.3, 0.4
+"""Between these lie printed photos, packaging and halftoned logos."""
 _LEAST_PART = 0.03
 _MOST_DIFFERENCES = 5
 
@@ -48,9 +49,10 @@ def verify(new: np.ndarray, earlier: np.ndarray, guess: np.ndarray, points: np.n
     same, different = np.count_nonzero(found.same), np.count_nonzero(found.different)
     if same < 1000:
         return None
-    is_ink = inkiness(aligned.first, found.same) > _INK
-    if is_ink and aligned.error * aligned.sharpness > _MOST_INK_ERROR:
+    ink = inkiness(aligned.first, found.same)
+    if aligned.error * aligned.sharpness > np.interp(ink, (_SOME_INK, _INK), (_MOST_ERROR, _MOST_INK_ERROR)):
         return None
+    is_ink = ink > _INK
     shares = [
         aligned.inside.sum() * abs(np.linalg.det(matrix)) / (picture.size / 3)
         for matrix, picture in ((aligned.to_first, new), (aligned.to_second, earlier))
@@ -108,7 +110,7 @@ def _part(aligned: Alignment, found: Comparison, is_ink: bool, pixel_share: floa
         host, page = (
             inkiness(grey, found.inside & ~within & is_busy(grey)) for grey in (aligned.first, aligned.second)
         )
-        is_lifted = 0 < host < 0.3 < page
+        is_lifted = 0 < host < _SOME_INK < page
         if not is_lifted or max(width, height) > 6 * min(width, height):
             return None
     return Match(aligned, (x, y, width, height), True)
