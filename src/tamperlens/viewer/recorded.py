@@ -53,12 +53,7 @@ class Recorded:
         try:
             photo, lost = self._original(), None
         except TamperlensError as error:
-            pixels = read_own_picture(overlay)
-            shown = (
-                "This is the picture that the scan stored" if pixels is not None else "The scan’s picture is gone too"
-            )
-            pixels = np.full((1, 1, 3), 40, np.uint8) if pixels is None else pixels
-            photo, lost = Photo(pixels, sha256=self.record["sha256"]), f"{error} {shown}."
+            photo, lost = self._stand_in(overlay, error)
         analysis = self._analysis(photo, kept)
         if archive and not lost and not analysis.pairs and any(one.kind == KIND for one in analysis.findings):
             named = {one.other.path for one in analysis.findings if one.other}
@@ -79,6 +74,14 @@ class Recorded:
         if (photo.sha256, photo.width, photo.height) != (record["sha256"], record["width"], record["height"]):
             raise OriginalLost("The file no longer gives the picture that was scanned.")
         return photo
+
+    def _stand_in(self, overlay: Path, cause: TamperlensError) -> tuple[Photo, str]:
+        """The stored picture, and what to say of it."""
+        pixels, shown = read_own_picture(overlay), "This is the picture that the scan stored."
+        if pixels is None:
+            pixels, shown = np.full((1, 1, 3), 40, np.uint8), "The scan’s picture is gone too."
+        said = f"{cause} {shown} Findings and decisions are about the earlier file."
+        return Photo(pixels, sha256=self.record["sha256"]), said
 
     def _analysis(self, photo: Photo, kept: LayerFile | None) -> Analysis:
         """Its heat map is coarser than the photo."""
