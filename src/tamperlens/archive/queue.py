@@ -52,7 +52,7 @@ class Queue:
     def select(self, wanted: Filter, most: int | None = None) -> Selection:
         with self._fresh():
             beside = self._rows.get(wanted.beside)
-            return self._table.select(wanted, beside and beside.folder, most)
+            return self._table.select(wanted, beside.folder if beside else None, most)
 
     def revision(self) -> str:
         """Changes with any row or decision."""

@@ -34,7 +34,8 @@ class Setup:
     @classmethod
     def of(cls, card: Card, rate: float, trust_list: Path | None) -> Setup:
         limits, traces = list(thresholds(card, rate)), card.inputs.get("traces", [])
-        return cls(fingerprint(card), (card.calibration or {})["set"], limits, traces, trust_list and trust_list.name)
+        trusted = trust_list.name if trust_list else None
+        return cls(fingerprint(card), (card.calibration or {})["set"], limits, traces, trusted)
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ def serve(
             reviewer = getpass.getuser()
     with listen(host, port, token) as listener, ThreadPoolExecutor() as threads:
         loading = threads.submit(Models, model or ["default"], false_alarm_rate, trust_list, device, archive)
-        if desk := results and Desk(results, archive, reviewer or ""):
+        if desk := Desk(results, archive, reviewer or "") if results else None:
             desk.worker.start()
         models = loading.result()
         app = create_app(models, Limits(max_upload_mb, max_queue, upload_seconds=max_upload_seconds), token, desk)

@@ -66,7 +66,8 @@ class Recorded:
             layers = build_layers(analysis, kept.setup.traces, showing.brief)
         else:
             layers = stored_layers(analysis, None if lost else read_own_picture(overlay), bool(lost), showing.brief)
-        return view_context(analysis, kept and kept.setup, name_of(self.record), layers, replace(showing, lost=lost))
+        setup = kept.setup if kept else None
+        return view_context(analysis, setup, name_of(self.record), layers, replace(showing, lost=lost))
 
     def _original(self) -> Photo:
         record = self.record
