@@ -12,12 +12,12 @@ import math
 import shelve
 import shutil
 import sqlite3
-import statistics
 import subprocess
 import sys
 import time
 from collections import defaultdict
 from contextlib import closing
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -40,6 +40,8 @@ from tamperlens.runtime.blas import one_blas_thread
 
 UPLOAD = Identity(None, None, None, None)
 PADDED = 100_000
+LAX = {"pHash": 10, "PDQ": 31}
+"""Limits that ignore the false rate."""
 
 
 def hashes(pixels):
@@ -159,26 +161,29 @@ def pad(archive, padded):
     draft.rename(padded)
 
 
-def time_analysis(folder, files):
-    """In a process of its own: the CPU seconds of an analysis, a check and the first check, and the MB added."""
-    pictures = [picture(file, (512, 512), "photo", "JPEG") for file in files]
-    analyzer, seconds, analyses = Analyzer(threads=1), [], []
-    for data in pictures:
+def time_analysis(folder, files, side):
+    """In a process of its own: the CPU seconds of an analysis, of an early and a later check, and the MB added.
+
+    The early checks map the index into memory.
+    """
+    pictures = [picture(file, (side, side), "photo", "JPEG") for file in files]
+    analyzer, photos = Analyzer(threads=1), list(map(load_photo, pictures))
+    analysis = analyzer.analyze(pictures[0])
+
+    def mean_seconds(call, inputs):
         start = time.process_time()
-        analyses.append(analyzer.analyze(data))
-        seconds.append(time.process_time() - start)
-    before, start = psutil.Process().memory_info().rss, time.process_time()
+        for one in inputs:
+            call(one)
+        return (time.process_time() - start) / len(inputs)
+
+    def check(photo):
+        archive.check(replace(analysis, photo=photo))
+
+    plain, before = mean_seconds(analyzer.analyze, pictures[-12:]), psutil.Process().memory_info().rss
     with one_blas_thread():
         archive = Archive(folder)
-        archive.check(analyses[0])
-        opened = time.process_time()
-        for analysis in analyses[1:]:
-            archive.check(analysis)
-    added, megabytes = (
-        (time.process_time() - opened) / len(files[1:]),
-        (psutil.Process().memory_info().rss - before) / 1e6,
-    )
-    print(statistics.mean(seconds[1:]), added, opened - start, megabytes)
+        early, later = mean_seconds(check, photos[:30]), mean_seconds(check, photos[30:])
+    print(plain, early, later, (psutil.Process().memory_info().rss - before) / 1e6)
 
 
 def main():
@@ -188,12 +193,12 @@ def main():
     parser.add_argument("--others", type=Path, required=True, help="JPEG photos that are not in PHOTOS")
     parser.add_argument("--queries", default="test")
     parser.add_argument("--count", type=int, default=100, help="photos to change in each way")
-    parser.add_argument("--only-time", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--only-time", type=int, help=argparse.SUPPRESS)
     options = parser.parse_args()
     others, work = sorted(options.others.rglob("*.jpg")), options.work
     cv2.setNumThreads(1)
     if options.only_time:
-        return time_analysis(work / "padded", others[:30])
+        return time_analysis(work / "padded", others[:60], options.only_time)
     (work / "archive").mkdir(parents=True, exist_ok=True)
     with shelve.open(work / "fingerprints") as cache:
         photos = [one for file in sorted(options.photos.glob("*/*/*")) for one in described(cache, file)]
@@ -204,12 +209,13 @@ def main():
         for pair in found:
             print(f"  {number}-{pair.view}.png {photo.path} {photo.page or ''}: {pair.findings()[0].summary}")
 
-    # The hashes are excused for logos, and wherever we too have a finding.
-    excused = [bool(found) or not new.views for (_, new, _), found in zip(photos, pairs, strict=True)]
+    # The hashes are excused for logos and ornaments, and wherever we too have a finding.
+    excused = [bool(found) or not is_sought(photo, new) for (photo, new, _), found in zip(photos, pairs, strict=True)]
     stored = {name: np.array([one[2][name][0] for one in photos]) for name in ("pHash", "PDQ")}
     limits = {name: best_limit(stored[name], [one[2][name] for one in photos], excused) for name in stored}
     sources = sources_in(photos, options.queries)[: options.count]
-    print(f"\nHamming limits: {limits}\n\n| Found | All | Photos | Pages | pHash | PDQ |\n|---|---|---|---|---|---|")
+    print(f"\nHamming limits: {limits}; lax ones: {LAX}\n")
+    print("| Found | All | Photos | Pages | pHash | PDQ | pHash, lax | PDQ, lax |\n" + "|---" * 8 + "|")
     changes = ways(lambda rng: np.ascontiguousarray(load_photo(others[rng.integers(len(others))]).pixels))
     rows = defaultdict(list)
     with shelve.open(work / "answers") as cache:
@@ -219,22 +225,26 @@ def main():
             twins = {photo[:3]} | {(pair.other.path, pair.other.page, pair.other.part) for pair in pairs[number]}
             for way, (name, change) in enumerate(changes.items()):
                 places, bits = cached(cache, f"{number} {name}", lambda: ask(catalogue, photo, change, [number, way]))  # noqa: B023
-                peers = [distances(bits[peer], stored[peer][[number]])[0] <= limits[peer] for peer in stored]
+                away = {peer: distances(bits[peer], stored[peer][[number]])[0] for peer in stored}
+                peers = [away[peer] <= limit[peer] for limit in (limits, LAX) for peer in stored]
                 is_page = Path(photo.path).parent.name in ("scans", "receipts", "screens")
                 rows[name].append([bool(twins & set(places)), *peers, is_page, bool(set(places) - twins)])
     for name, row in [*rows.items(), ("all of these", np.concatenate(list(rows.values())))]:
-        ours, phash, pdq, is_page, wrong = np.transpose(row)
-        shares = ours, ours[~is_page], ours[is_page], phash, pdq
+        ours, *peers, is_page, wrong = np.transpose(row)
+        shares = ours, ours[~is_page], ours[is_page], *peers
         print(f"| {name} |", " | ".join(f"{share.mean():.0%}" for share in shares), "|")
     print(f"\n{len(sources)} photos, {is_page.mean():.0%} pages. {wrong.sum()} of {len(wrong)} named another file.")
 
     disk = sum(file.stat().st_size for file in (work / "archive").rglob("*.*"))
     if not (work / "padded").exists():
         pad(work / "archive", work / "padded")
-    said = subprocess.check_output([sys.executable, *sys.argv, "--only-time"], text=True)
-    plain, added, opening, megabytes = map(float, said.split())
-    print(f"At {PADDED:,}: {added:.3f} s added to {plain:.3f} s ({added / plain:.0%}), and {megabytes:.0f} MB.")
-    print(f"The first check, which opens the archive: {opening:.1f} s.")
+    for side in (512, 1024):
+        said = subprocess.check_output([sys.executable, *sys.argv, "--only-time", str(side)], text=True)
+        plain, early, added, megabytes = map(float, said.split())
+        print(
+            f"{side} px at {PADDED:,}: {added:.3f} s added to {plain:.3f} s ({added / plain:.0%}), {megabytes:.0f} MB."
+        )
+        print(f"  The first 30 photos: {early:.3f} s ({early / plain:.0%}).")
     print(f"Disk: {disk / len(photos) / 1000:.0f} KB for each photo.")
 
 
