@@ -80,7 +80,7 @@ class Analyzer:
             reason=obstacle or explain(verdict, regions),
             notes=photo.notes + found.notes + (() if photo.rendered else scope_notes(self.model.card, photo)),
             score=found.score,
-            heatmap=found.heatmap,
+            heatmap=self.model.heatmap(found),
             mask=mask,
             regions=regions,
             findings=(*map(region_finding, regions), *(() if obstacle else found.findings), *declared),

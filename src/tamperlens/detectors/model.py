@@ -3,6 +3,8 @@
 import os
 from collections.abc import Callable
 
+import numpy as np
+
 from tamperlens.detectors.copies.predict import with_exact_copies
 from tamperlens.detectors.easa.predict import cached_graph
 from tamperlens.detectors.fusion.predict import FusionPredictor
@@ -39,6 +41,14 @@ class Model:
         else:
             found = self._predict_picture(photo)
         return self._text(found, photo) if self._text else found
+
+    def heatmap(self, found: Prediction) -> np.ndarray:
+        """The chance that each pixel is edited.
+
+        A network that looks for the odd part finds one in most photos. Its map says where an edit would be, and the
+        score whether there is one, so a card may ask for their product.
+        """
+        return found.heatmap * np.float32(found.score) if self.card.inputs.get("weighted_heatmap") else found.heatmap
 
     def _predict_picture(self, photo: Photo) -> Prediction:
         found = self._predict(photo)

@@ -64,7 +64,7 @@ class ModelMethod:
     def answer(self, sample: Sample, photo: Photo) -> Answer:
         if isinstance(self._engine, Model):
             prediction = self._engine.predict(photo)
-            return Answer(prediction.heatmap, prediction.score)
+            return Answer(self._engine.heatmap(prediction), prediction.score)
         found = self._engine.analyze(photo)
         sources = tuple(region.source_box for region in found.regions if region.source_box)
         return Answer(found.heatmap, found.score, found.verdict, found.mask, sources)

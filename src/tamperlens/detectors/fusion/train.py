@@ -196,7 +196,8 @@ class FusionTask(Task):
             "channels": self.channels,
             "tokens": settings.tokens,
             "exact_copies": True,
-            "pictures": {"tail": 1.5},
+            "weighted_heatmap": True,
+            "pictures": {"tail": 2.0},
             "boldness": settings.boldness,
         }
 
