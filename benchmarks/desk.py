@@ -32,7 +32,10 @@ TIMED = """async ([action, sign]) => {
     const frame = () => new Promise(requestAnimationFrame);
     const [before, start] = [read(), performance.now()];
     act();
-    while (!read() || read() === before) await frame();
+    while (!read() || read() === before) {
+        if (performance.now() - start > 30000) throw new Error(`No answer to ${action}`);
+        await frame();
+    }
     await frame();
     return performance.now() - start;
 }"""
@@ -80,6 +83,8 @@ def measure(browser, address):
 
     def fill(name, value):
         form = "document.querySelector('.filters')"
+        if name == "verdict":
+            return f"{form}.querySelector('[name=verdict][value=\"{value}\"]').click()"
         return f"({form}.{name}.value = '{value}', {form}.dispatchEvent(new Event('input')))"
 
     opened = []
@@ -119,7 +124,9 @@ def main():
         with subprocess.Popen(command, cwd=work, stdout=subprocess.PIPE, text=True) as server:
             try:
                 address = server.stdout.readline().split()[1]
-                print(f"The server starts in {time.perf_counter() - start:.1f} s")
+                print(
+                    f"The server starts in {time.perf_counter() - start:.1f} s, at a load of {os.getloadavg()[0]:.1f}"
+                )
                 offline = [
                     "--disable-background-networking",
                     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",

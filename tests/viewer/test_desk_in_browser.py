@@ -95,6 +95,9 @@ def test_filters_groups_pairs_and_a_pdfs_before_and_after(page, claims, scan, de
     page.keyboard.press("x")  # it leaves the list, and the focus must not
     expect_open(page, "again.jpg")
     expect(page.locator(".entry .open")).to_be_focused()
+    for address, rows in (("#verdict=tampered", 3), ("#search=claims", 6)):
+        page.evaluate("address => { location.hash = address }", address)
+        expect(page.locator(".entry")).to_have_count(rows)
 
 
 def test_it_follows_a_scan_and_marks_a_decision_on_an_earlier_file(page, scan, desk, make_photo):

@@ -23,7 +23,7 @@ from tamperlens.viewer import case
 from tamperlens.viewer.listing import entry_fields, listed
 from tamperlens.viewer.pages import PAGE, showable
 from tamperlens.viewer.pictures import small_jpeg
-from tamperlens.viewer.recorded import Recorded
+from tamperlens.viewer.recorded import Recorded, open_archive
 
 MAX_NOTE = 10_000
 _OPEN_SECONDS = 120
@@ -52,7 +52,7 @@ class CaseOrder(BaseModel):
 class Desk:
     def __init__(self, folder: Path, archive: Path | None = None, reviewer: str = "") -> None:
         """`reviewer` is offered to a browser that has no name of its own."""
-        self.worker = Worker(partial(_open_archive, archive), cores())
+        self.worker = Worker(partial(open_archive, archive), cores())
         self.queue, self._reviewer = Queue(folder), reviewer
         self._turn = asyncio.Lock()
 
@@ -145,10 +145,6 @@ class Desk:
                 raise HTTPException(408, "The client stopped waiting.")
             await asyncio.to_thread(self.worker.start)
             return await asyncio.to_thread(self.worker.call, job, seconds=_OPEN_SECONDS)
-
-
-def _open_archive(folder: Path | None) -> Archive | None:
-    return Archive(folder) if folder else None
 
 
 def _described(row: Row, record: Record) -> dict[str, Any]:

@@ -106,6 +106,11 @@ class Recorded:
         )
 
 
+def open_archive(folder: Path | None) -> Archive | None:
+    """What the worker keeps between jobs."""
+    return Archive(folder) if folder else None
+
+
 def _without_quotes(analysis: Analysis, quotes: Collection[str]) -> Analysis:
     """A scan with `--include-private` has put what a PDF hides into the findings."""
     findings = list(analysis.findings)

@@ -144,12 +144,14 @@ async function step(by) {
   await open(queue.rows.at(by > 0 ? 0 : -1));
 }
 
-async function send(state) {
+/** With a `next` row, goes there without waiting for the list. */
+async function send(state, next) {
   try {
     const { id, name, standing, history } = await panel.send(state);
     if (state !== "undone") decidedHere.push({ id, standing });
     bench.warn();
     bench.announce(`${history.at(-1).label}: ${name}`);
+    if (next) show(next);
   } finally {
     await load().catch(() => {});
   }
@@ -159,8 +161,10 @@ const saveNote = () => panel.hasDraft && send(current.state);
 
 async function decide(state) {
   if (!current) return;
-  await send(state);
-  await step(1);
+  const next = indexOf(current) < 0 ? undefined : queue.rows[indexOf(current) + 1];
+  await send(state, next);
+  if (next) bench.reveal();
+  else await step(1);
 }
 
 /** Takes back this tab's last decision, and goes to its row; with none left, that of the open row. */

@@ -15,7 +15,7 @@ export const keyOf = (row) => `${row?.id} ${row?.version}`;
 function fetchView(row) {
   if (!(views.get(keyOf(row))?.time > Date.now() - FRESH)) {
     const attempt = new AbortController();
-    const answer = requestJson(`api/rows/${row.id}/view`, { signal: attempt.signal });
+    const answer = requestJson(`api/rows/${row.id}/view`, { signal: attempt.signal }).then(({ html }) => parseView(html));
     const kept = { attempt, answer, time: Date.now() };
     answer.catch(() => (kept.time = 0));
     views.set(keyOf(row), kept);
@@ -54,8 +54,8 @@ export async function showRow(row, neighbours) {
   }, PATIENCE);
   try {
     if (row.verdict === "error") throw new Error(row.reason);
-    const { html } = await fetchView(row);
-    if (mine === turn) present(parseView(html));
+    const view = await fetchView(row);
+    if (mine === turn) present(document.importNode(view, true));
   } catch (error) {
     if (mine === turn) presentFailure(row.name, error.message, row.verdict !== "error" && "This row could not be opened");
   }

@@ -43,7 +43,8 @@ export class Filters {
 
   set values({ search = "", verdict = "", kind = "", decision = "" }) {
     for (const [name, value] of Object.entries({ kind, decision })) this.#option(name, value);
-    for (const [name, value] of Object.entries({ search, verdict, kind, decision })) this.#form[name].value = value;
+    for (const [name, value] of Object.entries({ search, kind, decision })) this.#form[name].value = value;
+    for (const radio of this.#form.verdict) radio.checked = radio.value === verdict;
   }
 
   /** `counts[facet][value]` is how many rows that choice would give. */
