@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tamperlens.archive.decisions import Decisions
-from tamperlens.archive.folder import RESULTS
+from tamperlens.archive.folder import RESULTS, require_results
 from tamperlens.archive.reuse.catalogue import Catalogue
 from tamperlens.archive.reuse.identity import locate
 from tamperlens.archive.store import Store, StoredRow, open_store
@@ -21,8 +21,7 @@ class Erased(NamedTuple):
 
 def erase_files(folder: Path, paths: Sequence[str]) -> Erased:
     """Each path is a row's, or leads from here to where its file was. If one is unknown, nothing is erased."""
-    if not (folder / RESULTS).is_file():
-        raise UsageError(f"{folder} holds no {RESULTS}: give a folder that `scan --out` wrote.")
+    require_results(folder)
     with open_store(folder) as store, closing(Catalogue(folder)) as catalogue:
         rows = set()
         for path in paths:

@@ -55,6 +55,11 @@ def is_scan_picture(location: str) -> bool:
     return folder.name in PICTURE_FOLDERS and (folder.parent / RESULTS).exists()
 
 
+def require_results(folder: Path) -> None:
+    if not (folder / RESULTS).is_file():
+        raise UsageError(f"{folder} holds no {RESULTS}: give a folder that `scan --out` wrote.")
+
+
 def read_results(folder: str | Path) -> Iterator[Record]:
     """The rows of a scan, one at a time. A last row that an interrupted run left torn is not given.
 

@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tamperlens.archive.decisions import Decisions, Entry, State
-from tamperlens.archive.folder import RESULTS, Record, parse_lines
+from tamperlens.archive.folder import RESULTS, Record, parse_lines, require_results
 from tamperlens.archive.originals import location_of, path_at
 from tamperlens.archive.triage import Filter, Row, Selection, Table, row_id
-from tamperlens.errors import TamperlensError, UsageError
+from tamperlens.errors import TamperlensError
 from tamperlens.results import with_every_key
 
 _MANY = 5000
@@ -37,8 +37,7 @@ class Queue:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self._file = folder, folder / RESULTS
-        if not self._file.is_file():
-            raise UsageError(f"{folder} holds no {RESULTS}: give a folder that `scan --out` wrote.")
+        require_results(folder)
         self._revision = ""
         self._decisions, self._lock = Decisions(folder), threading.RLock()
         self._entries: list[Entry] = []

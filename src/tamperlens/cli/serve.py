@@ -40,13 +40,16 @@ def serve(
     """Run the viewer and the HTTP API; with a results folder, the review desk too."""
     import uvicorn
 
+    from tamperlens.archive.folder import require_results
     from tamperlens.cli.terminal import console
     from tamperlens.viewer.desk import Desk
     from tamperlens.viewer.guard import Limits, address, listen
     from tamperlens.viewer.models import Models
     from tamperlens.viewer.server import create_app
 
-    if reviewer is not None and not results:
+    if results:
+        require_results(results)
+    elif reviewer is not None:
         raise UsageError("--reviewer is for the review desk: give a results folder too.")
     if reviewer is None and not token:
         with suppress(OSError):  # a container's user may have no name
