@@ -18,7 +18,7 @@ from tamperlens.photo.pixels import from_array, from_image, noted, orientation_o
 from tamperlens.photo.signatures import HEAD, container_kind, identify
 from tamperlens.photo.types import Contents, Photo, Place
 
-Source = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
+type Source = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 _READERS = {"JPEG": jpeg.read, "TIFF": tiff.read, "JPEG XL": jxl.read, raw.KIND: raw.read}
 
 

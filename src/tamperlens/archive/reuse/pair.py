@@ -43,7 +43,8 @@ class Pair:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any], copy: bytes) -> Pair:
-        return cls(**stored | {"other": Location(**stored["other"]), "copy": copy})
+        fields: dict[str, Any] = stored | {"other": Location(**stored["other"]), "copy": copy}
+        return cls(**fields)
 
 
 def name_of(other: Location) -> str:

@@ -59,7 +59,8 @@ def find_pairs(catalogue: Catalogue, photo: Identity, new: Fingerprint, found: S
     for entry in catalogue.entries("digest", new.digest, most=len(without) + 1):
         if entry.id not in without and not (own and entry.id >= own.id):
             return [_identical(catalogue, entry, photo)]
-    pairs, parts = list(found), []
+    pairs = list(found)
+    parts: list[Pair] = []
     whole, *panels = new.views
     # A panel has exact borders, so it is named in preference to a part of the whole that shows the same.
     for view in (whole, *panels):
