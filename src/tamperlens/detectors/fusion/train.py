@@ -197,7 +197,7 @@ class FusionTask(Task):
             "tokens": settings.tokens,
             "exact_copies": True,
             "weighted_heatmap": True,
-            "pictures": {"tail": 2.0},
+            "pictures": {"tail": 1.3},
             "boldness": settings.boldness,
         }
 
