@@ -11,8 +11,9 @@ INSTALL := $(UV) pip install --quiet --python $(BIN)/python $(WHEELS) --constrai
 demo: .venv/.base
 	$(BIN)/tamperlens demo
 
+# One thread for each process. Tests start many interpreters, and each would compile torch anew without cached bytecode.
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -22,7 +23,7 @@ lint: .venv/.dev
 
 # Puts the command on the PATH, in an environment of its own. For extras: make install EXTRAS=train,cluster
 install: $(UV)
-	$(UV) tool install --quiet $(PIN) --reinstall-package tamperlens --constraints constraints.txt $(WITH) '.[$(EXTRAS)]'
+	$(UV) tool install --quiet --compile-bytecode $(PIN) --reinstall-package tamperlens --constraints constraints.txt $(WITH) '.[$(EXTRAS)]'
 	@echo "Installed $$($(UV) tool dir --bin)/tamperlens"
 
 # The same for --device cuda. onnxruntime-gpu must take the place of onnxruntime, since both install the same files.

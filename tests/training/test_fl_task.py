@@ -93,7 +93,7 @@ def test_only_a_fresh_run_reads_the_checkpoint(tmp_path):
 
 def test_the_paper_recipe_has_the_papers_settings():
     recipe = load_recipe(RECIPES / "fl-mobilevit-paper.toml")
-    assert FlMobileVitSettings(**recipe.model) == FlMobileVitSettings()
+    assert FlMobileVitSettings(**recipe.model) == FlMobileVitSettings(output_stride=8)
     assert (recipe.optimiser.name, recipe.data.batch_size, recipe.trainer.epochs) == ("adam", 8, 150)
     rates = [Plan(recipe, batches_per_epoch=1).learning_rate(Progress(epoch)) for epoch in (0, 19, 20, 40)]
     assert rates == pytest.approx([1e-4, 1e-4, 8e-5, 6.4e-5])

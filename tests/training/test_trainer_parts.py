@@ -103,6 +103,7 @@ def test_a_mask_lies_as_the_stored_pixels_do(red_squares):
 
 @pytest.mark.parametrize(("storage", "share", "error"), [("float16", 0.52, 1e-3), ("int8", 0.28, 1e-2)])
 def test_stored_parts_are_small_and_close(tmp_path, storage, share, error):
+    torch.manual_seed(0)
     state = {"weight": torch.randn(128, 256) * torch.logspace(-3, 1, 128)[:, None], "count": torch.tensor(7)}
     trained_parts.save(state, tmp_path, storage)
     loaded = trained_parts.load(tmp_path)
