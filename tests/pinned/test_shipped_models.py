@@ -85,16 +85,16 @@ def test_scores_and_masks_are_the_pinned_ones(analyzer):
             assert found[name]["mask_f1"] == pytest.approx(pin["mask_f1"], abs=0.1), name
 
 
-@pytest.mark.skipif("CALIBRATION_PHOTOS" not in os.environ, reason="CALIBRATION_PHOTOS names no folders")
+@pytest.mark.skipif("CALIBRATION_PHOTOS" not in os.environ, reason="CALIBRATION_PHOTOS names no folder")
 def test_the_cards_calibration_scores_still_come_out(analyzer):
-    """`CALIBRATION_PHOTOS` lists the folders that the card was calibrated on, as `PATH` lists its own."""
+    """`CALIBRATION_PHOTOS` has a sub-folder for each kind. The papers' models are calibrated without two of them."""
     from tamperlens.evaluation.calibrate import score_photos
     from tamperlens.folders import find_photos
 
     card = analyzer.model.card
-    paths = [
-        path for folder in os.environ["CALIBRATION_PHOTOS"].split(os.pathsep) for path in find_photos(Path(folder))
-    ]
+    without = () if card.name == "default" else ("scans", "microscopy")
+    folders = sorted(Path(os.environ["CALIBRATION_PHOTOS"]).iterdir())
+    paths = [path for folder in folders if folder.name not in without for path in find_photos(folder)]
     scores = sorted(photo.score for photo in score_photos(card.name, paths, None) if not photo.problem)
     assert scores == pytest.approx(card.calibration["scores"], abs=SCORE_TOLERANCE)
 
