@@ -1,11 +1,12 @@
 """How `scan` scales with workers, with the number of files, and with the size of a photo. Linux only.
 
-    python benchmarks/batch.py [--model M] [--only workers|files|pixels]
+    python benchmarks/batch.py [--model M] [--only workers|files|containers|pixels]
 
 Each figure comes from the real command, with --out, on generated JPEGs. Run it on an idle machine.
 """
 
 import argparse
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import psutil
+from PIL import Image
+
+from tamperlens.datasets.synthesis.pages import draw_receipt
 
 
 class Run(NamedTuple):
@@ -87,6 +91,21 @@ def by_files(work: Path, arguments: argparse.Namespace) -> None:
         print(f"{count:,} photos of 64×64, two workers: {run.megabytes:.0f} MB, {run.seconds:.0f} s")
 
 
+def by_containers(work: Path, arguments: argparse.Namespace) -> None:
+    def page(seed: int) -> Image.Image:
+        """An A4 scan at 100 dpi."""
+        rng = np.random.default_rng(seed)
+        grainy = draw_receipt((1169, 827), rng).pixels + rng.normal(0, 2, (1169, 827, 1))
+        return Image.fromarray(grainy.clip(0, 255).astype(np.uint8))
+
+    for count in (20, 200):
+        page(0).save(pdf := work / f"{count} pages.pdf", save_all=True, append_images=map(page, range(1, count)))
+        photos = write_folder(work / f"{10 * count} photos", 10 * count, 256)
+        for file in (pdf, Path(shutil.make_archive(str(photos), "zip", photos))):
+            run = scan(file, arguments.model, 2)
+            print(f"{file.name}, two workers: {len(run.row_times)} rows, {run.megabytes:.0f} MB, {run.seconds:.0f} s")
+
+
 def by_pixels(work: Path, arguments: argparse.Namespace) -> None:
     fixed = scan(write_photo(work / "tiny.jpg", 64, 64), arguments.model, 1).seconds
     print(f"Start-up and a 64×64 photo: {fixed:.1f} s, left out of the times a megapixel")
@@ -98,7 +117,7 @@ def by_pixels(work: Path, arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {"workers": by_workers, "files": by_files, "pixels": by_pixels}
+    parts = {"workers": by_workers, "files": by_files, "containers": by_containers, "pixels": by_pixels}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--model", default="default")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

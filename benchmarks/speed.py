@@ -1,12 +1,13 @@
 """Times a whole analysis, bytes to verdict, beside the peers' forward pass, on one core and on two. Linux only.
 
-    python benchmarks/speed.py PHOTOS [--peers PYTHON] [--only Mesorch default ...]
+    python benchmarks/speed.py PHOTOS [--peers PYTHON] [--earlier SRC] [--only Mesorch default ...]
 
 PHOTOS is a folder of camera originals; the largest three are cut or tiled to each size. PYTHON is the interpreter of
 a venv made for the peers:
 
     python -m venv peers && peers/bin/pip install imdlbenco torch==2.14.1 torchvision==0.29.1
 
+SRC is the `src` folder of an earlier commit, which then runs each case too.
 Every case runs in a process of its own, pinned to its cores. Times are medians, after a warm-up.
 """
 
@@ -15,13 +16,14 @@ import json
 import os
 import sys
 import tempfile
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
+from unittest.mock import patch
 
 from timing import median_seconds, output_of, peak_megabytes, picture, pinned
 
-CORES = (1, 2)
+CORES, UNTIMED = (1, 2), (None, None)
 PEERS = {"Mesorch": 512, "IML_ViT": 1024}
 PEER_SETTINGS = {"NO_ALBUMENTATIONS_UPDATE": "1", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
 SIZES = {"512×512": (512, 512), "0.1 MP": (365, 274), "1 MP": (1155, 866), "12 MP": (4000, 3000), "50 MP": (8165, 6124)}
@@ -64,10 +66,13 @@ def case(python, *arguments, settings=None):
     return seconds, max(peaks)
 
 
-def show(what, seconds, peak=None, fastest=(None, None)):
+def show(what, seconds, peak=None, fastest=UNTIMED, earlier=UNTIMED):
     cells = [what]
-    for ours, theirs in zip(seconds, fastest, strict=True):
-        cells += [f"{ours:.2f}" if ours else "", f"{theirs / ours:.1f}" if ours and theirs else ""]
+    for ours, *others in zip(seconds, fastest, earlier, strict=True):
+        cells += [
+            f"{ours:.2f}" if ours else "",
+            *(f"{theirs / ours:.1f}" if ours and theirs else "" for theirs in others),
+        ]
     print("|", " | ".join([*cells, f"{peak:,.0f}" if peak else ""]), "|", flush=True)
 
 
@@ -79,6 +84,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("photos", type=Path)
     parser.add_argument("--peers")
+    parser.add_argument("--earlier", type=os.path.abspath)
     parser.add_argument("--only", nargs="+", default=[*PEERS, *PARTS], choices=[*PEERS, *PARTS])
     options = parser.parse_args()
     jpegs = [path for path in options.photos.iterdir() if path.suffix.lower() in (".jpg", ".jpeg")]
@@ -92,23 +98,32 @@ def main():
             path.write_bytes(picture(photo, SIZES[size], content, container))
         return paths
 
-    print("| Case | One core, s | Times faster | Two cores, s | Times faster | Peak MB |\n|---|---|---|---|---|---|")
+    def on_earlier(measure):
+        with patch.dict(os.environ, PYTHONPATH=options.earlier):
+            return measure()
+
+    print(
+        "| Case | One core, s | × peer | × earlier | Two cores, s | × peer | × earlier | Peak MB |\n" + "|---" * 8 + "|"
+    )
     peers = []
     for name in (name for name in PEERS if name in options.only and options.peers):
         seconds, peak = case(options.peers, "peer", name, settings=PEER_SETTINGS)
         peers.append(seconds)
         show(f"{name}, {PEERS[name]} px", seconds, peak)
-    fastest = min(peers, default=(None, None))
+    fastest = min(peers, default=UNTIMED)
     with tempfile.TemporaryDirectory() as scratch:
         for model, size, content, container in chain(*(CASES[part] for part in CASES if part in options.only)):
             given = files(size, content, container)[: 1 if model == "easa" else None]
             what = f"`{model}`, {size} {'' if content == 'photo' else f'{content} '}{container}"
-            show(what, *case(sys.executable, "ours", model, *given), fastest)
+            measure = partial(case, sys.executable, "ours", model, *given)
+            show(what, *measure(), fastest, on_earlier(measure)[0] if options.earlier else UNTIMED)
         if "interfaces" in options.only:
             inputs = {size: files(size, "photo", "JPEG") for size in MAIN_SIZES}
             for interface in (interfaces.http, interfaces.batch, interfaces.cold_calls):
+                earlier = on_earlier(partial(dict, interface(CORES[1], inputs))) if options.earlier else {}
                 for what, seconds in interface(CORES[1], inputs):
-                    show(what, (None, seconds), None, (None, None) if what.startswith("Cold") else fastest)
+                    peer = UNTIMED if what.startswith("Cold") else fastest
+                    show(what, (None, seconds), None, peer, (None, earlier.get(what)))
         for what, seconds in interfaces.making_models(CORES[1], options.photos) if "making" in options.only else ():
             show(what, (None, seconds))
 

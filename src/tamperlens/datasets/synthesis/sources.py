@@ -35,7 +35,7 @@ def read_outlines(path: Path) -> dict[str, list[Outline]]:
         names = {image["id"]: Path(image["file_name"]).name for image in coco["images"]}
         for entry in coco["annotations"]:
             if isinstance(entry.get("segmentation"), list) and entry["segmentation"]:
-                polygons = [np.array(points, np.float32).reshape(-1, 2) for points in entry["segmentation"]]
+                polygons = [np.asarray_chkfinite(xy, np.float32).reshape(-1, 2) for xy in entry["segmentation"]]
                 outlines[names[entry["image_id"]]].append(polygons)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise TamperlensError(f"{path} is not a COCO instances file: {error!r}") from error
