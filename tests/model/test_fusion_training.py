@@ -12,6 +12,7 @@ from transformers import Dinov2Config, Dinov2Model
 from tamperlens.detectors.fusion.augment import turned, without
 from tamperlens.detectors.fusion.backbone import Backbone
 from tamperlens.detectors.fusion.comparisons import EdgeAwarePooling, MatchPooling
+from tamperlens.detectors.fusion.graphs import ScoutRunner
 from tamperlens.detectors.fusion.inputs import head_inputs
 from tamperlens.detectors.fusion.train import FusionSettings, FusionTask
 from tamperlens.detectors.model import Model
@@ -65,9 +66,11 @@ def test_a_fresh_head_learns_and_exports_to_the_same_answer(coffee, tmp_path, mo
     torch.manual_seed(0)
     tiny = Dinov2Config(hidden_size=16, num_hidden_layers=4, num_attention_heads=2, image_size=56, patch_size=14)
     Dinov2Model(tiny).save_pretrained(tmp_path / "vit")
-    sizes = {"backbone_width": 16, "tokens": 64, "width": 16, "context_width": 16}
+    sizes = {"backbone_width": 16, "tokens": 64, "width": 16, "context_width": 16, "depths": 4 - rank}
     task = FusionTask(
-        FusionSettings(str(tmp_path / "vit"), int8=not rank, adapter_rank=rank, pixel_depth=rank, **sizes)
+        FusionSettings(
+            str(tmp_path / "vit"), int8=not rank, adapter_rank=rank, pixel_depth=rank, scout=bool(rank), **sizes
+        )
     )
     photo, mask = Photo(coffee[:256, :256].copy()), np.zeros((256, 256), bool)
     photo.stored[64:160, 96:200], mask[64:160, 96:200] = 200, True
@@ -82,6 +85,9 @@ def test_a_fresh_head_learns_and_exports_to_the_same_answer(coffee, tmp_path, mo
     predict = FusionPredictor(folder, task.export(folder), 1, "cpu")
     assert np.mean((predict(photo).heatmap > 0.5) == mask) > 0.97
     assert predict(photo).heatmap.mean() == pytest.approx(task.eval().logits(batch).sigmoid().mean().item(), abs=1e-4)
+    if task.scout:
+        rough = ScoutRunner(folder, "cpu")(photo.stored, compute_traces(photo, task.settings.traces))
+        assert np.mean((rough > 0) == mask[::8, ::8]) > 0.9
 
 
 @pytest.mark.parametrize("shape", [(100, 300), (400, 600), (1000, 900)])

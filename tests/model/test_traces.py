@@ -95,8 +95,8 @@ def test_jpeg_history_is_read_on_the_files_grid_and_given_upright(jpeg, coffee, 
 def test_any_picture_gives_finite_maps_on_the_cell_grid(height, width, levels, seed):
     pixels = np.random.default_rng(seed).integers(0, levels, (height, width, 3), np.uint8)
     traces, names = maps.compute_traces(Photo(pixels), list(maps.TRACES)), maps.channels_of(list(maps.TRACES))
-    assert traces.stacked().shape == (-(-height // 8), -(-width // 8), len(set(names)))
-    assert np.isfinite(traces.stacked()).all()
+    assert np.shape(traces.planes()) == (len(set(names)), -(-height // 8), -(-width // 8))
+    assert np.isfinite(traces.planes()).all()
     assert np.isfinite(partners(traces.maps["clone"])).all()
 
 

@@ -1,5 +1,7 @@
 import io
+import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -9,9 +11,10 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFont
 
 from tamperlens.archive.reuse import index
-from tamperlens.archive.reuse.catalogue import Catalogue, Identity
+from tamperlens.archive.reuse.catalogue import DATABASE, Catalogue, Identity
 from tamperlens.archive.reuse.fingerprint import Fingerprint, fingerprint
 from tamperlens.archive.reuse.search import find_pairs
+from tamperlens.errors import UsageError
 from tamperlens.photo import load_photo
 
 UPLOAD = Identity(None, None, None, "new")
@@ -177,3 +180,24 @@ def test_tiles_strips_and_faint_pictures_are_searched_without_a_fault(height, pe
     tile = np.random.default_rng(period).integers(0, contrast + 1, (period, period, 3), np.uint8)
     pixels = np.pad(tile, ((0, 400), (0, 400), (0, 0)), "wrap")[:height, :400]
     assert all(pair.other.path == "earlier" for pair in pairs_with(pixels, pixels[:, shift:][::-1]))
+
+
+def test_earlier_fingerprints_are_made_again_from_the_stored_copies(scene, tmp_path):
+    waiting = Identity("waiting", None, None, "waiting")
+    with closing(Catalogue(tmp_path)) as catalogue:
+        add(catalogue, "earlier", scene(0))
+        held = described(scene(1))
+        earlier_views = tuple(
+            replace(view, descriptors=np.zeros((len(view.frames), 128), np.uint8)) for view in held.views
+        )
+        catalogue.hold(waiting, replace(held, views=earlier_views))
+    with closing(sqlite3.connect(tmp_path / "reuse" / DATABASE)) as database:
+        database.executescript("UPDATE views SET features = zeroblob(length(features)); PRAGMA user_version = 1")
+    with pytest.raises(UsageError, match="earlier fingerprints"):
+        Catalogue(tmp_path, writes=False)
+    with closing(Catalogue(tmp_path)) as catalogue:
+        catalogue.add(waiting, catalogue.held(waiting), None)
+    with closing(Catalogue(tmp_path, writes=False)) as catalogue:
+        for seed, name in enumerate(("earlier", "waiting")):
+            (pair,) = find_pairs(catalogue, UPLOAD, described(scene(seed)[30:, 50:], 90))
+            assert pair.other.path == name

@@ -46,9 +46,10 @@ class Model:
         """The chance that each pixel is edited.
 
         A network that looks for the odd part finds one in most photos. Its map says where an edit would be, and the
-        score whether there is one, so a card may ask for their product.
+        score whether there is one, so a card may ask for their product. It overwrites `found`'s map, to save memory.
         """
-        return found.heatmap * np.float32(found.score) if self.card.inputs.get("weighted_heatmap") else found.heatmap
+        weight = found.score if self.card.inputs.get("weighted_heatmap") else 1
+        return np.multiply(found.heatmap, np.float32(weight), out=found.heatmap)
 
     def _predict_picture(self, photo: Photo) -> Prediction:
         found = self._predict(photo)

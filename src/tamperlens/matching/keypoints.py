@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from tamperlens.matching.sift import Features, reflected
+
 _NEAREST = 12  # pixels; closer pairs are one structure matching itself
 _MOST_PAIRS = 500
 
@@ -18,14 +20,6 @@ class Matches:
     turn: np.ndarray
     """Each pair's own guess at the scale and rotation, as a complex factor."""
     mirrored: bool
-
-
-@dataclass(frozen=True)
-class Features:
-    points: np.ndarray
-    frames: np.ndarray
-    """Each point's size and direction, as a complex number."""
-    descriptors: np.ndarray
 
 
 def shift_matches(grey: np.ndarray) -> list[Matches]:
@@ -49,29 +43,11 @@ def shift_matches(grey: np.ndarray) -> list[Matches]:
     return found
 
 
-def sift_features(grey: np.ndarray, enlarge: np.ndarray, most: int, mask: np.ndarray | None = None) -> Features:
-    """RootSIFT at a low contrast threshold, where `mask` is not 0. Points are multiplied by `enlarge`."""
-    sift = cv2.SIFT_create(most, 3, 0.008, 14, 1.4, enable_precise_upscale=True)
-    keypoints, descriptors = sift.detectAndCompute(grey, mask)
-    if not keypoints:
-        return Features(np.zeros(0, complex), np.zeros(0, complex), np.zeros((0, 4, 4, 8), np.float32))
-    places = (cv2.KeyPoint_convert(keypoints) + 0.5) * enlarge - 0.5
-    frames = np.array([point.size for point in keypoints]) * np.exp(1j * np.radians([p.angle for p in keypoints]))
-    return Features(places[:, 0] + 1j * places[:, 1], frames, np.sqrt(descriptors).reshape(-1, 4, 4, 8))
-
-
-def sift_matches(grey: np.ndarray, enlarge: np.ndarray) -> list[Matches]:
-    """For scaled and rotated copies within one photo."""
-    features = sift_features(grey, enlarge, max(1200, grey.size // 150))
-    return match_features(features, features)
-
-
 def match_features(one: Features, other: Features) -> list[Matches]:
     """The plain and the mirrored pairs between two pictures whose points share one plane, or within one picture."""
-    # Mirroring a patch about its own direction reverses the descriptor's rows and its angles.
-    reflected, found = other.descriptors[:, ::-1, :, -np.arange(8)], []
+    found = []
     for mirrored in (False, True):
-        targets = reflected if mirrored else other.descriptors
+        targets = reflected(other.descriptors) if mirrored else other.descriptors
         first, second = _pair(one.points, one.descriptors, other.points, targets, least=0.85, ratio=0.78)
         turn = other.frames[second] / (one.frames[first].conj() if mirrored else one.frames[first])
         found.append(Matches(one.points[first], other.points[second], turn, mirrored))

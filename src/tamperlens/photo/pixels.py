@@ -1,10 +1,11 @@
 """Brings pixels of any mode and depth to 8-bit RGB, the same way whichever container held them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
@@ -20,6 +21,13 @@ def strips(shape: tuple[int, ...], pixels: int = 2**18) -> Iterator[slice]:
     """Bands of about so many pixels, in whole JPEG blocks, so that a conversion never copies the whole photo."""
     step = 8 * max(1, pixels // shape[1] // 8)
     return (slice(top, min(top + step, shape[0])) for top in range(0, shape[0], step))
+
+
+def shrunk(pixels: np.ndarray, size: Sequence[int]) -> np.ndarray:
+    """Averaged down to a width and a height. OpenCV halves a picture many times faster than it scales it otherwise."""
+    while pixels.shape[1] >= 2.5 * size[0] and len(pixels) >= 2.5 * size[1]:
+        pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
 
 
 def known_orientation(tag: object) -> int:

@@ -3,7 +3,7 @@
 import ctypes
 import platform
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8
 _glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
@@ -15,6 +15,11 @@ def keep_freed_memory() -> None:
 
 
 def share_one_heap() -> None:
-    """Each thread would get a heap that keeps what it freed, which doubles the peak over a run of large photos."""
+    """Each thread would get a heap that keeps what it freed, which doubles the peak over a run of large photos.
+
+    The one heap keeps up to 128 MB, so that each step need not fault its arrays in anew.
+    """
     if _glibc:
         _glibc.mallopt(_M_ARENA_MAX, 1)
+        _glibc.mallopt(_M_MMAP_THRESHOLD, 2**25)
+        _glibc.mallopt(_M_TRIM_THRESHOLD, 2**27)

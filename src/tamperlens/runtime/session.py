@@ -49,6 +49,7 @@ def open_session(graph: Path | bytes, threads: int, device: str = "cpu") -> Infe
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
+    options.enable_cpu_mem_arena = False  # an arena keeps its peak for good, and the heap is as quick
     # Idle threads would otherwise spin on the cores that the traces need.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     session = onnxruntime.InferenceSession(graph, options, providers=[provider])

@@ -5,6 +5,7 @@ earlier step predicts a comb; the likeliest one per frequency gives every block 
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from weakref import WeakKeyDictionary
 
 import cv2
@@ -21,6 +22,9 @@ HISTORY = (*_RATIOS, "comb_strength")
 """The channels that speak of an earlier save."""
 _PER_BLOCK = (*_RATIOS, "detail")
 _FREQUENCIES = sorted(((u, v) for u in range(8) for v in range(8) if u + v < 8), key=sum)
+_WAVES = np.cos(np.outer(np.arange(8), np.arange(8) + 0.5) * np.pi / 8) * np.sqrt([[1 / 8]] + [[1 / 4]] * 7)
+_BASIS = np.column_stack([np.outer(_WAVES[u], _WAVES[v]).ravel() for u, v in _FREQUENCIES]).astype(np.float32)
+_ALL = np.ones(3, np.float32)
 _BANDS = (0, 6, 15, len(_FREQUENCIES))
 _BINS = 80  # larger coefficients are too rare to say anything
 _STEPS = np.arange(1, 37)
@@ -67,14 +71,17 @@ def jpeg_trace(photo: Photo) -> Maps:
     luma, steps = _luma_and_steps(photo)
     combs = _COMBS[photo] = _find_combs(luma, steps)
     maps = np.empty((len(_PER_BLOCK), *cell_shape(luma.shape)), np.float32)
-    offsets = np.arange(len(steps)) * (_BINS + 1)
     bands = (np.digitize(np.arange(len(steps)), _BANDS[1:])[:, None] == np.arange(3)).astype(np.float32)
+    not_zero = np.broadcast_to(np.arange(_BINS + 1) > 0, combs.observed.shape) / len(steps)
+    tables = [
+        np.ascontiguousarray(table.T[np.minimum(np.arange(256), _BINS), None], np.float32)
+        for table in (combs.modelled, combs.observed, not_zero)
+    ]
     for rows in strips(luma.shape):
-        band = pad_to(luma[rows])
-        bins = _quantise(_transform(_blocks(band)), steps)
-        modelled, observed = combs.modelled.take(bins + offsets) @ bands, combs.observed.take(bins + offsets) @ bands
-        ratios = np.column_stack([modelled, modelled.sum(1), observed[:, 0], observed[:, 1:].sum(1)])
-        values = np.column_stack([np.arcsinh(ratios), np.count_nonzero(bins, axis=1) / len(steps)])
+        bins = _quantise(_blocks(pad_to(luma[rows])), steps)[None]
+        modelled, observed, detail = (cv2.LUT(bins, table)[0] @ bands for table in tables)
+        ratios = np.column_stack([modelled, modelled @ _ALL, observed[:, 0], observed[:, 1] + observed[:, 2]])
+        values = np.column_stack([np.arcsinh(ratios), detail @ _ALL])
         maps[:, rows.start // CELL : -(-rows.stop // CELL)] = values.T.reshape(len(maps), -1, maps.shape[2])
     if photo.jpeg and photo.jpeg.orientation != 1:
         maps = _turned(maps, luma.shape, photo.jpeg.orientation)
@@ -151,58 +158,66 @@ def _luma_and_steps(photo: Photo) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _blocks(luma: np.ndarray, every: int = 1) -> np.ndarray:
-    """(n, 64): the whole blocks of every so many rows of blocks."""
+    """uint8 (n, 64): the whole blocks of every so many rows of blocks."""
     rows, columns = luma.shape[0] // CELL, luma.shape[1] // CELL
-    tiled = luma[: rows * CELL, : columns * CELL].reshape(rows, CELL, columns, CELL)
-    return tiled[::every].transpose(0, 2, 1, 3).reshape(-1, CELL * CELL)
+    bands = np.ascontiguousarray(luma[: rows * CELL, : columns * CELL].reshape(rows, CELL, columns * CELL)[::every])
+    lines = np.ascontiguousarray(bands.view(np.uint64).transpose(0, 2, 1))  # a block's row moves as one number
+    return lines.view(np.uint8).reshape(-1, CELL * CELL)
 
 
-def _transform(blocks: np.ndarray) -> np.ndarray:
-    """(n, F) absolute DCT coefficients."""
-    waves = np.cos(np.outer(np.arange(8), np.arange(8) + 0.5) * np.pi / 8) * np.sqrt([[1 / 8]] + [[1 / 4]] * 7)
-    rows, columns = np.transpose(_FREQUENCIES)
-    basis = (waves[rows, :, None] * waves[columns, None, :]).reshape(-1, 64).astype(np.float32)
-    return np.abs((blocks - np.float32(128)) @ basis.T)
+def _transform(blocks: np.ndarray, steps: np.ndarray | float) -> np.ndarray:
+    """(n, F) DCT coefficients, counted in `steps`."""
+    return (blocks - np.float32(128)) @ (_BASIS / steps)
 
 
-def _quantise(coefficients: np.ndarray, steps: np.ndarray | float, last: int = _BINS) -> np.ndarray:
-    return np.minimum(coefficients / steps + 0.5, last).astype(np.int32)
+def _quantise(blocks: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """uint8 (n, F): each coefficient's absolute size, rounded."""
+    coefficients = _transform(blocks, steps)
+    # Halves, which some frequencies hit exactly, would be rounded to even numbers, and that is a comb.
+    return cv2.convertScaleAbs(coefficients, alpha=1.00001) if len(blocks) else coefficients.astype(np.uint8)
 
 
 def _histograms(bins: np.ndarray, length: int) -> np.ndarray:
-    flat = bins + np.arange(bins.shape[1]) * length
-    return np.bincount(flat.ravel(), minlength=bins.shape[1] * length).reshape(-1, length).astype(np.float32)
+    """float32 (F, length). What lies beyond is left out."""
+    return np.stack([cv2.calcHist([row], [0], None, [length], [0, length]).ravel() for row in bins.T.copy()])
+
+
+@lru_cache(1)  # the photos of one batch tend to share their steps
+def _bin_edges(*steps: float) -> tuple[np.ndarray, np.ndarray]:
+    """Where each bin ends, as flat indices into the (F, 2049) cumulative distributions.
+
+    Without an earlier save they are (1, F, 1, bins), and with one (rounding errors, F, earlier steps, bins).
+    """
+    edges = (np.arange(_BINS, dtype=np.float32) + 0.5) * np.array(steps, np.float32)[None, :, None, None]
+    earlier, starts = _STEPS[:, None].astype(np.float32), 2049 * np.arange(len(steps), dtype=np.int32)[:, None, None]
+    combed = (np.floor((edges + _ROUNDING[:, None, None, None]) / earlier) + 0.5) * earlier
+    plain, combed = (np.clip(2 * limits, 0, 2048).astype(np.int32) + starts for limits in (edges, combed))
+    return plain, combed
 
 
 def _find_combs(luma: np.ndarray, steps: np.ndarray) -> _Combs:
     def sample(top: int, left: int) -> np.ndarray:
         blocks = _blocks(luma[top:, left:], max(1, luma.size // 64 // _SAMPLE))
-        low, high = blocks.min(1), blocks.max(1)
-        return _transform(blocks[(low > 0) & (high < 255) & (high > low)])  # clipping and flat fills fake a comb
+        levels = blocks.T.copy()
+        low, high = levels.min(0), levels.max(0)
+        return blocks[(low > 0) & (high < 255) & (high > low)]  # clipping and flat fills fake a comb
 
-    counts = _histograms(_quantise(sample(0, 0), steps), _BINS + 1)[:, :_BINS]
+    counts = _histograms(_quantise(sample(0, 0), steps), _BINS)
     # The cumulative distribution without an earlier save, in half units, smoothed, with a thin floor.
-    fine = _histograms((np.minimum(np.vstack([sample(4, 4), sample(3, 5)]), 1023) * 2).astype(np.int32), 2048)
+    fine = _histograms(np.abs(_transform(np.vstack([sample(4, 4), sample(3, 5)]), 0.5)).astype(np.uint16), 2048)
     fine[:, 8:] = cv2.blur(fine, (9, 1))[:, 8:]
     fine[:, 60:] = cv2.blur(fine, (41, 1))[:, 60:]
     below = np.pad(np.cumsum(fine + 0.004, axis=1, dtype=np.float64), ((0, 0), (1, 0)))
     below = (below / below[:, -1:]).astype(np.float32)
-    frequency = np.arange(len(steps))[:, None, None]
-    edges = (np.arange(_BINS, dtype=np.float32) + 0.5) * steps[:, None, None]
-
-    def shares(limits: np.ndarray) -> np.ndarray:
-        return np.diff(below[frequency, np.clip(2 * limits, 0, 2048).astype(np.int32)], prepend=np.float32(0))
-
-    plain = shares(edges) + 1e-7
-    earlier = _STEPS[:, None].astype(np.float32)
-    combed = np.mean([shares((np.floor((edges + error) / earlier) + 0.5) * earlier) for error in _ROUNDING], axis=0)
-    ratios = np.log(_OUTLIERS + (1 - _OUTLIERS) * (combed + 1e-7) / plain)
+    plain, combed = (np.diff(below.take(edges).mean(0), prepend=np.float32(0)) for edges in _bin_edges(*steps))
+    plain += 1e-7
+    odds = _OUTLIERS + (1 - _OUTLIERS) * (combed + 1e-7) / plain
     # A step is judged against a photo of which a fifth may be pasted, and must beat what chance gives.
-    fit = (np.log(0.2 + 0.8 * np.exp(ratios)) * counts[:, None]).sum(2)
+    fit = (np.log(0.2 + 0.8 * odds) * counts[:, None]).sum(2)
     best = fit.argmax(1)
     blocks = max(1.0, counts.sum(1).max())
     gain = np.where(fit.max(1) > 5 + 0.003 * blocks, fit.max(1) / blocks, 0)
-    modelled = ratios[np.arange(len(steps)), best] * (gain > 0)[:, None]
+    modelled = np.log(odds[np.arange(len(steps)), best]) * (gain > 0)[:, None]
     expected = plain[:, 0] * counts.sum(1, keepdims=True)
     observed = np.log((counts + 6) / (expected + 6))
     return _Combs(_STEPS[best], gain, *(np.pad(table, ((0, 0), (0, 1))) for table in (modelled, observed)))

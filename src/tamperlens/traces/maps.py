@@ -22,7 +22,7 @@ def traces_named(names: Sequence[str]) -> list[Trace]:
 
 
 def channels_of(names: Sequence[str]) -> list[str]:
-    """Such as `noise.fine`, in the order of `TraceMaps.stacked`."""
+    """Such as `noise.fine`, in the order of `TraceMaps.planes`."""
     return [f"{trace.name}.{channel}" for trace in traces_named(names) for channel in trace.channels]
 
 
@@ -41,10 +41,9 @@ class TraceMaps:
         """Rows and columns of cells."""
         return next(layer.shape for maps in self.maps.values() for layer in maps.values())
 
-    def stacked(self) -> np.ndarray:
-        """float16 (rows, columns, channels)."""
-        layers = [maps[channel] for name, maps in self.maps.items() for channel in TRACES[name].channels]
-        return np.stack(layers, axis=2, dtype=np.float16)
+    def planes(self) -> list[np.ndarray]:
+        """One map for each channel."""
+        return [maps[channel] for name, maps in self.maps.items() for channel in TRACES[name].channels]
 
     def window(self, rows: slice, columns: slice) -> TraceMaps:
         return TraceMaps(

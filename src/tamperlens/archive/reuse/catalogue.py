@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -95,6 +96,8 @@ class Catalogue:
             if not version:
                 self._database.executescript(_TABLES)
             self._sql("PRAGMA secure_delete = ON")
+            if 0 < version < fingerprint.VERSION:
+                self._migrate()
 
     def close(self) -> None:
         self.__dict__.pop("_index", None)
@@ -164,8 +167,7 @@ class Catalogue:
 
     def erase(self, paths: Collection[str]) -> None:
         """Remove the photos that have one of these paths, from the files' free space too."""
-        for file in self._folder.glob("*.faiss") if self._folder else ():
-            file.unlink()
+        self._drop_index()
         with self._transaction():
             for path in paths:
                 chosen = "WHERE path = ?"
@@ -185,6 +187,26 @@ class Catalogue:
             self._owners[views] = photos
             self._index.grow(len(self._owners))
         return len(self._owners)
+
+    def _migrate(self) -> None:
+        """Features of two versions do not match each other, so all are made again, from the stored copies."""
+        if not self.writes:
+            raise UsageError(f"{self._file} holds earlier fingerprints: any scan into its results folder renews them.")
+        self._drop_index()
+        with self._transaction():
+            for (number,) in self._sql("SELECT id FROM views"):
+                (view,) = self.views("id", number)
+                features = fingerprint.stored_features(fingerprint.described_anew(view.box, view.copy))
+                self._sql("UPDATE views SET features = ? WHERE id = ?", features, number)
+            for number, data in self._sql("SELECT rowid, data FROM waiting"):
+                held = Fingerprint.from_bytes(data)
+                held = replace(held, views=tuple(fingerprint.described_anew(v.box, v.copy) for v in held.views))
+                self._sql("UPDATE waiting SET data = ? WHERE rowid = ?", held.to_bytes(), number)
+            self._sql(f"PRAGMA user_version = {fingerprint.VERSION}")
+
+    def _drop_index(self) -> None:
+        for file in self._folder.glob("*.faiss") if self._folder else ():
+            file.unlink()
 
     @cached_property
     def _index(self) -> Index:

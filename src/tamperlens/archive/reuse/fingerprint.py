@@ -15,24 +15,23 @@ from tamperlens.archive.reuse.alignment import bounds
 from tamperlens.archive.reuse.grain import sample_grain
 from tamperlens.archive.reuse.logos import is_logo
 from tamperlens.layout.pictures import find_pictures
+from tamperlens.matching.sift import sift_features
 from tamperlens.orientation import Box
 from tamperlens.photo import Photo
 
-VERSION = 1
+VERSION = 2
 """Changes with anything that makes stored features unlike new ones, the vocabulary included."""
 
 _COPY_PIXELS = 360_000
 _COPY_BYTES = 50_000
 _LAYOUT_PIXELS = 700_000  # at least, and up to four times as many
-_SIFT_PIXELS = 72_000  # OpenCV doubles each side
+_SIFT_PIXELS = 140_000
 _FEATURES = 560
 _GRID = 5
 _STORED = 400  # of those features
 _MOST_PANELS = 40
-_LARGE = 512 * 512
-"""A larger photo takes longer to analyse, so its search can afford more features."""
-_MORE_FEATURES = 1400
-_CLOSE_PIXELS = 220_000
+_MORE_FEATURES = 1000
+_CLOSE_PIXELS = 420_000
 
 FEATURE = np.dtype([("word", "<u2"), ("signature", "u1", 8), ("frame", "<u4")])
 
@@ -48,7 +47,7 @@ class View:
     frames: np.ndarray
     """float32 (n, 4): each feature's x, y, size and angle in radians, with the view's longer side as 1."""
     descriptors: np.ndarray
-    """uint8 (n, 128). Any first few are spread over the view."""
+    """float16 (n, 4, 4, 8). Any first few are spread over the view."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +90,7 @@ def fingerprint(photo: Photo) -> Fingerprint:
     if photo.rendered or is_logo(small):  # the pages of one template are alike by design
         return Fingerprint(size, "", b"", ())
     panels = [describe(pixels, box) for box in _panels(reduced, factor, size)]
-    views = [_view(small, (0, 0, *size), thorough=not panels and size[0] * size[1] > _LARGE), *panels]
+    views = [_view(small, (0, 0, *size), thorough=not panels), *panels]
     digest = f"{hashlib.sha256(views[0].copy).hexdigest()[:32]}{zlib.crc32(pixels.data):08x}"
     return Fingerprint(size, digest, sample_grain(pixels), tuple(views))
 
@@ -103,6 +102,11 @@ def stored_features(view: View) -> bytes:
     steps = [x * 512, y * 512, -12 * np.log2(size), angle * 64 / np.pi % 128]
     features["frame"] = [1 << 23, 1 << 14, 1 << 7, 1] @ np.clip(steps, 0, [[511], [511], [127], [127]]).astype(int)
     return features.tobytes()
+
+
+def described_anew(box: Box, copy: bytes) -> View:
+    """A view that an earlier version made, with today's features."""
+    return replace(_view(decode(copy), box), copy=copy)
 
 
 def describe(pixels: np.ndarray, box: Box) -> View:
@@ -154,18 +158,13 @@ def _encode(pixels: np.ndarray) -> bytes:
 
 
 def _features(grey: np.ndarray, area: int, most: int) -> tuple[np.ndarray, np.ndarray]:
-    grey = cv2.normalize(_resized(grey, area), None, 0, 255, cv2.NORM_MINMAX)
-    sift = cv2.SIFT_create(most, 3, 0.004, 12, 1.6, cv2.CV_8U, enable_precise_upscale=True)
-    points, descriptors = sift.detectAndCompute(grey, None)
-    if not points:
-        return np.zeros((0, 4), np.float32), np.zeros((0, 128), np.uint8)
-    found = np.array([(*point.pt, point.size, point.angle, point.response) for point in points], np.float32)
-    found[:, :2] += 0.5
+    found = sift_features(cv2.normalize(grey, None, 0, 255, cv2.NORM_MINMAX), area, most)
+    x, y = found.points.real + 0.5, found.points.imag + 0.5
     # Each cell of a grid gives its strongest feature in turn, so that a quiet part of the photo can be found too.
-    cells = (found[:, :2] * _GRID // grey.shape[::-1]) @ [1, _GRID]
-    by_cell = np.lexsort((*found[:, :4].T, -found[:, 4], cells))
+    cells = x * _GRID // grey.shape[1] + _GRID * (y * _GRID // len(grey))
+    by_cell = np.argsort(cells, kind="stable")
     turns = np.arange(len(cells)) - np.searchsorted(cells[by_cell], cells[by_cell])
-    is_faint = found[by_cell, 4] < np.sort(found[:, 4])[-_FEATURES:][0]
-    order = by_cell[np.lexsort((turns, is_faint))][:most]
-    frames = np.column_stack([found[:, :3] / max(grey.shape), np.radians(found[:, 3])])
-    return frames[order], descriptors[order]
+    order = by_cell[np.lexsort((turns, by_cell >= _FEATURES))]
+    sizes = np.column_stack([x, y, np.abs(found.frames)]) / max(grey.shape)
+    frames = np.column_stack([sizes, np.angle(found.frames)]).astype(np.float32)
+    return frames[order], found.descriptors[order].astype(np.float16)

@@ -10,9 +10,10 @@ import numpy as np
 
 from tamperlens.archive.reuse import vocabulary
 from tamperlens.archive.reuse.fingerprint import FEATURE, View
+from tamperlens.matching.sift import reflected
 from tamperlens.outputs import replacing
 
-_PROBES = 4
+_PROBES = 2
 _NEAREST = 6
 _MOST_BITS = 19
 _SHORTLIST = 24
@@ -61,7 +62,7 @@ class Index:
     def search(self, view: View, allowed: Callable[[np.ndarray], np.ndarray]) -> list[Candidate]:
         """The best first. `allowed` tells, of an array of views' numbers, which may be given."""
         count = len(view.frames)
-        both = np.concatenate([view.descriptors, vocabulary.mirrored(view.descriptors)])
+        both = np.concatenate([view.descriptors, reflected(view.descriptors)])
         words, signatures = vocabulary.encode(both, _PROBES)
         faiss.omp_set_num_threads(1)  # idle threads would spin on the cores that the analysis needs
         hits = []

@@ -20,7 +20,7 @@ _MOST_ERROR = 0.2
 _MOST_INK_ERROR = 0.1
 _SOME_INK, _INK = 0.3, 0.4
 """Between these lie printed photos, packaging and halftoned logos."""
-_LEAST_PART = 0.03
+_LEAST_SAME, _LEAST_PART = 0.04, 0.03
 _MOST_DIFFERENCES = 5
 
 
@@ -47,7 +47,8 @@ def verify(new: np.ndarray, earlier: np.ndarray, guess: np.ndarray, points: np.n
         return None
     found = compare(aligned)
     same, different = np.count_nonzero(found.same), np.count_nonzero(found.different)
-    if same < 1000:
+    # Little in common, and few points that agree: a logo on two sheets that are otherwise blank.
+    if same < 1000 or (same < _LEAST_SAME * aligned.inside.sum() and len(aligned.still) < 3 * _LEAST_STILL):
         return None
     ink = inkiness(aligned.first, found.same)
     if aligned.error * aligned.sharpness > np.interp(ink, (_SOME_INK, _INK), (_MOST_ERROR, _MOST_INK_ERROR)):

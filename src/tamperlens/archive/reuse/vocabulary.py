@@ -16,7 +16,7 @@ _FILE = Path(__file__).with_name("vocabulary.npz")
 def encode(descriptors: np.ndarray, probes: int = 1) -> tuple[np.ndarray, np.ndarray]:
     """The nearest few words of each descriptor, as int64 (n × probes), and its signature in each, uint8 (…, 8)."""
     mean, axes, codebooks, rotation = _load()
-    points = (_root(descriptors) - mean) @ axes
+    points = (descriptors.reshape(-1, len(mean)) - mean) @ axes
     rows, nearest, costs = np.arange(len(points))[:, None], [], []
     for half, codebook in enumerate(codebooks):
         distances = (codebook**2).sum(1) - 2 * points[:, half : 2 * _HALF : 2] @ codebook.T
@@ -34,27 +34,17 @@ def encode(descriptors: np.ndarray, probes: int = 1) -> tuple[np.ndarray, np.nda
     return first * _CENTRES + second, np.packbits(residuals @ rotation > 0, axis=1)
 
 
-def mirrored(descriptors: np.ndarray) -> np.ndarray:
-    """Those of the mirror image: a patch's rows and its angles are reversed."""
-    return descriptors.reshape(-1, 4, 4, 8)[:, ::-1, :, -np.arange(8)].reshape(-1, 128)
-
-
 def learn(descriptors: np.ndarray) -> None:
     """Write the vocabulary anew, which calls for a new `fingerprint.VERSION`."""
     from scipy.cluster.vq import kmeans2
 
-    rng, points = np.random.default_rng(0), _root(descriptors)
+    rng, points = np.random.default_rng(0), descriptors.reshape(len(descriptors), -1).astype(np.float32)
     mean = points.mean(0)
     axes = np.linalg.eigh(np.cov(points.T))[1][:, ::-1][:, :BITS].astype(np.float32)
     points = (points - mean) @ axes
     codebooks = [kmeans2(points[:, half : 2 * _HALF : 2], _CENTRES, 20, minit="points", rng=rng)[0] for half in (0, 1)]
     rotation = np.linalg.qr(rng.normal(size=(BITS, BITS)))[0]
     np.savez(_FILE, *(np.array(part, np.float16) for part in (mean, axes, codebooks, rotation)))
-
-
-def _root(descriptors: np.ndarray) -> np.ndarray:
-    values = descriptors.astype(np.float32)
-    return np.sqrt(values / np.maximum(values.sum(1, keepdims=True), 1))
 
 
 @cache

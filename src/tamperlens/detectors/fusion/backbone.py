@@ -1,4 +1,4 @@
-"""DINOv2 (Oquab et al. 2023) as a map of features from four depths, with low-rank adapters (Hu et al. 2022).
+"""DINOv2 (Oquab et al. 2023) as a map of features from up to four depths, with low-rank adapters (Hu et al. 2022).
 
 Each kind of weight is held as one stack over all layers, so that the adapters merge in four products a step.
 """
@@ -12,8 +12,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tamperlens.errors import UsageError
-
-DEPTHS = 4
 
 
 class Adapted(nn.Module):
@@ -44,8 +42,8 @@ class Backbone(nn.Module):
     first: Tensor
     positions: Tensor
 
-    def __init__(self, source: str, rank: int = 0) -> None:
-        """`source` is a hub name or a folder, in the transformers format."""
+    def __init__(self, source: str, rank: int = 0, depths: int = 4) -> None:
+        """`source` is a hub name or a folder, in the transformers format. `depths` of its four quarters run."""
         from transformers import Dinov2Model  # slow to import
 
         super().__init__()
@@ -55,7 +53,8 @@ class Backbone(nn.Module):
             raise UsageError(f"The backbone {source} cannot be loaded: {error}") from error
         if vit.config.use_swiglu_ffn:
             raise UsageError(f"The backbone {source} is too large: choose DINOv2's small, base or large.")
-        layers, table = vit.encoder.layer, vit.embeddings.position_embeddings
+        self.quarter = len(vit.encoder.layer) // 4
+        layers, table = vit.encoder.layer[: depths * self.quarter], vit.embeddings.position_embeddings
         side, self.heads = math.isqrt(table.shape[1] - 1), vit.config.num_attention_heads
         for name, tensor in {
             "mean": torch.tensor([123.675, 116.28, 103.53]).view(3, 1, 1),
@@ -79,7 +78,7 @@ class Backbone(nn.Module):
         )
 
     def forward(self, view: Tensor) -> Tensor:
-        """(B, 3, 14 h, 14 w) in 0..255 to (B, h, w, 4 × width) in −127..127, so that int8 can hold it."""
+        """(B, 3, 14 h, 14 w) in 0..255 to (B, h, w, depths × width) in −127..127, so that int8 can hold it."""
         with torch.autocast(view.device.type, enabled=False):  # bfloat16 would round faint noise away
             patches = self.patches((view - self.mean) / self.std)
         rows, columns = patches.shape[2:]
@@ -94,7 +93,7 @@ class Backbone(nn.Module):
             tokens = tokens + functional.linear(attended.transpose(1, 2).flatten(2), *out)
             hidden = functional.gelu(functional.linear(self._as_int8(norms[1](tokens)), *widen))
             tokens = tokens + functional.linear(self._as_int8(hidden), *narrow)
-            if depth % (len(self.norms) // DEPTHS) == 0:
+            if depth % self.quarter == 0:
                 kept.append(self.last_norm(tokens[:, 1:]))
         return (127 * torch.tanh(torch.cat(kept, 2) / 6)).unflatten(1, (rows, columns))
 

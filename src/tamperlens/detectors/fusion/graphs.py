@@ -1,4 +1,4 @@
-"""Runs the fusion head's two graphs on one picture of moderate size."""
+"""Runs the fusion head's two graphs, and the scout's, on one picture of moderate size."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -6,11 +6,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from tamperlens.detectors.fusion.inputs import head_inputs
+from tamperlens.detectors.fusion.inputs import head_inputs, scout_inputs
 from tamperlens.runtime.session import open_session
 from tamperlens.traces.maps import TraceMaps
 
-COARSE_FILE, REFINE_FILE = "draft.onnx", "review.onnx"
+COARSE_FILE, REFINE_FILE, SCOUT_FILE = "draft.onnx", "review.onnx", "scout.onnx"
 
 
 class HeadOutput(NamedTuple):
@@ -45,3 +45,13 @@ class HeadRunner:
         names = [output.name for output in self._coarse.get_outputs()]
         outputs = dict(zip(names, self._coarse.run(names, batch), strict=True))
         return outputs | {name: batch[name] for name in ("traces", "partner")}
+
+
+class ScoutRunner:
+    def __init__(self, folder: Path, device: str) -> None:
+        self._session = open_session(folder / SCOUT_FILE, 1, device)  # its layers are too small to share out
+
+    def __call__(self, pixels: np.ndarray, traces: TraceMaps) -> np.ndarray:
+        """A rough logit for each cell."""
+        batch = {name: array[None] for name, array in scout_inputs(pixels, traces).items()}
+        return cv2.blur(self._session.run(None, batch)[0][0, 0], (5, 5))

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from tamperlens.runtime.session import open_session
-from tamperlens.traces.cells import pad_to
+from tamperlens.traces.cells import CELL, pad_to
 from tamperlens.traces.clones import partners
 from tamperlens.traces.maps import TraceMaps
 
@@ -37,21 +37,27 @@ def head_inputs(pixels: np.ndarray, traces: TraceMaps) -> dict[str, np.ndarray]:
     rows, columns = traces.shape
     x, y = np.rint(partners(traces.maps["clone"])).astype(np.int64).transpose(2, 0, 1)
     inside = (x >= 0) & (x < columns) & (y >= 0) & (y < rows)
+    pairs = _residual(pad_to(pixels)).reshape(rows * CELL, -1, 6)
     return {
-        "residual": _residual(pad_to(pixels)),
-        "traces": traces.stacked(),
+        "residual": np.concatenate([pairs[0::2], pairs[1::2]], axis=2),  # each 2×2 square's colours
+        "traces": np.stack(traces.planes(), axis=2, dtype=np.float16),
         "partner": np.where(inside, y * columns + x, np.arange(rows * columns).reshape(rows, columns)),
     }
 
 
+def scout_inputs(pixels: np.ndarray, traces: TraceMaps) -> dict[str, np.ndarray]:
+    """A part of the head's inputs, with the channels first: the green residual, and the traces."""
+    green = _residual(pad_to(cv2.extractChannel(pixels, 1)))
+    squares = np.stack([green[row::2, column::2] for row in range(2) for column in range(2)])
+    return {"green": squares, "planes": np.stack(traces.planes(), dtype=np.float32)}
+
+
 def _residual(pixels: np.ndarray) -> np.ndarray:
-    """int8 (H/2, W/2, 12): each 2×2 square's colours less their surroundings, squashed.
+    """int8: each pixel less its surroundings, squashed.
 
     Seams and noise are a few grey levels high, so that without the high pass and the squashing, content drowns them.
     """
     kernel = np.full((3, 3), -2 / 9, np.float32)
     kernel[1, 1] += 2
     levels = (np.arange(256) - 128) / 8
-    squashed = cv2.LUT(cv2.filter2D(pixels, -1, kernel, delta=128), np.int8(127 * levels / (1 + np.abs(levels))))
-    pairs = squashed.reshape(len(pixels), -1, 6)
-    return np.concatenate([pairs[0::2], pairs[1::2]], axis=2)
+    return cv2.LUT(cv2.filter2D(pixels, -1, kernel, delta=128), np.int8(127 * levels / (1 + np.abs(levels))))

@@ -1,18 +1,20 @@
 """A photo too large for one pass: an overview finds large edits, and crops at native size find small ones."""
 
+import math
+from collections.abc import Callable
 from concurrent.futures import Executor
 from itertools import pairwise, product
 
 import cv2
 import numpy as np
 
-from tamperlens.detectors.fusion.graphs import HeadOutput, HeadRunner
-from tamperlens.detectors.fusion.inputs import BackboneRunner
+from tamperlens.detectors.fusion.graphs import HeadOutput
+from tamperlens.photo.pixels import shrunk
 from tamperlens.traces.cells import CELL, cell_shape
 from tamperlens.traces.maps import TraceMaps
 
 _OVERVIEW_CELLS = 5000
-_TILE, _TILE_MARGIN = 96, 4  # in cells, as are the crop's side and its fading rim
+_TILE, _PLACE, _MARGIN = 96, 32, 4  # in cells, as are the crop's side and its fading rim
 _CROP, _CROP_RIM = 64, 6
 _CROPS, _CELLS_PER_CROP = 3, 25_000
 _LEAST_SUSPICION = 0.0
@@ -24,49 +26,57 @@ Any view has stray warm spots, and the overview's are far larger than a small ed
 """
 
 Window = tuple[slice, slice]
+Screen = Callable[[np.ndarray, TraceMaps], np.ndarray]
+Judge = Callable[[np.ndarray, TraceMaps], HeadOutput]
 
 
 def overview_of(pixels: np.ndarray) -> np.ndarray:
     rows, columns = cell_shape(pixels.shape)
     scale = np.sqrt(_OVERVIEW_CELLS / (rows * columns))
     size = [CELL * max(1, round(side * scale)) for side in (columns, rows)]
-    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    return shrunk(pixels, size)
+
+
+def suspicious_windows(
+    pixels: np.ndarray, traces: TraceMaps, screen: Screen, scout: Screen | None, pool: Executor
+) -> list[Window]:
+    """Where to crop. The head screens the places that the scout points to or, in a model without one, all."""
+
+    def survey(judge: Screen, windows: list[Window]) -> np.ndarray:
+        def look(window: Window) -> np.ndarray:
+            wider = _widened(window, traces.shape)
+            found = judge(pixels[_times(wider, CELL)], traces.window(*wider))
+            return found[
+                *(slice(own.start - wide.start, own.stop - wide.start) for own, wide in zip(window, wider, strict=True))
+            ]
+
+        suspicion = np.full(traces.shape, -np.inf, np.float32)
+        for window, found in zip(windows, pool.map(look, windows), strict=True):
+            suspicion[window] = found
+        return suspicion
+
+    # Screening only picks the crops, so seams between its tiles do no harm.
+    most = min(_CROPS, 1 + math.prod(traces.shape) // _CELLS_PER_CROP)
+    places = list(product(_tiles(traces.shape[0]), _tiles(traces.shape[1])))
+    if scout:
+        places = _peaks(survey(scout, places), 2 * most, _PLACE, -np.inf)
+    return _peaks(survey(screen, places), most, _CROP, _LEAST_SUSPICION)
+
+
+def _peaks(suspicion: np.ndarray, most: int, side: int, least: float) -> list[Window]:
+    windows: list[Window] = []
+    while len(windows) < most and suspicion.max() > least:
+        row, column = map(int, np.unravel_index(suspicion.argmax(), suspicion.shape))
+        windows.append((_around(row, side, suspicion.shape[0]), _around(column, side, suspicion.shape[1])))
+        suspicion[windows[-1]][_rim(windows[-1], suspicion.shape) == 0] = -np.inf
+    return windows
 
 
 def judge_large(
-    overview: HeadOutput,
-    pixels: np.ndarray,
-    traces: TraceMaps,
-    backbone: BackboneRunner,
-    head: HeadRunner,
-    pool: Executor,
+    overview: HeadOutput, pixels: np.ndarray, traces: TraceMaps, windows: list[Window], judge: Judge, pool: Executor
 ) -> HeadOutput:
-    def screen(window: Window) -> np.ndarray:
-        return head.screen(pixels[_times(window, CELL)], traces.window(*window))
-
-    def analyse(window: Window) -> HeadOutput:
-        crop = pixels[_times(window, CELL)]
-        return head(crop, traces.window(*window), backbone(crop))
-
-    # Screening goes without the backbone. It only picks the crops, so seams between its tiles do no harm.
-    suspicion = np.empty(traces.shape, np.float32)
-    tiles = list(product(*map(_tiles, suspicion.shape)))
-    padded = [(rows[1], columns[1]) for rows, columns in tiles]
-    for ((rows, _), (columns, _)), window, found in zip(tiles, padded, pool.map(screen, padded), strict=True):
-        inner = found[rows.start - window[0].start :, columns.start - window[1].start :]
-        suspicion[rows, columns] = inner[: rows.stop - rows.start, : columns.stop - columns.start]
-    windows = _suspicious_windows(suspicion)
-    return _merge(overview, list(zip(windows, pool.map(analyse, windows), strict=True)), suspicion.shape)
-
-
-def _suspicious_windows(suspicion: np.ndarray) -> list[Window]:
-    windows: list[Window] = []
-    most = min(_CROPS, 1 + suspicion.size // _CELLS_PER_CROP)
-    while len(windows) < most and suspicion.max() >= _LEAST_SUSPICION:
-        row, column = np.unravel_index(suspicion.argmax(), suspicion.shape)
-        windows.append((_around(int(row), suspicion.shape[0]), _around(int(column), suspicion.shape[1])))
-        suspicion[windows[-1]][_rim(windows[-1], suspicion.shape) == 0] = -np.inf
-    return windows
+    crops = pool.map(lambda window: judge(pixels[_times(window, CELL)], traces.window(*window)), windows)
+    return _merge(overview, list(zip(windows, crops, strict=True)), traces.shape)
 
 
 def _merge(overview: HeadOutput, crops: list[tuple[Window, HeadOutput]], shape: tuple[int, ...]) -> HeadOutput:
@@ -90,18 +100,22 @@ def _merge(overview: HeadOutput, crops: list[tuple[Window, HeadOutput]], shape: 
     return HeadOutput(logits, confidence)
 
 
-def _tiles(length: int) -> list[tuple[slice, slice]]:
-    """Equal spans that cover `length`, each with and without its margin."""
-    cuts = np.linspace(0, length, -(-length // _TILE) + 1).astype(int).tolist()
-    return [
-        (slice(start, end), slice(max(0, start - _TILE_MARGIN), min(length, end + _TILE_MARGIN)))
-        for start, end in pairwise(cuts)
-    ]
+def _tiles(length: int) -> list[slice]:
+    """Equal spans that cover `length`."""
+    return [slice(*ends) for ends in pairwise(np.linspace(0, length, -(-length // _TILE) + 1).astype(int).tolist())]
 
 
-def _around(centre: int, length: int) -> slice:
-    start = max(0, min(centre - _CROP // 2, length - _CROP))
-    return slice(start, min(length, start + _CROP))
+def _widened(window: Window, shape: tuple[int, ...]) -> Window:
+    rows, columns = (
+        slice(max(0, span.start - _MARGIN), min(length, span.stop + _MARGIN))
+        for span, length in zip(window, shape, strict=True)
+    )
+    return rows, columns
+
+
+def _around(centre: int, side: int, length: int) -> slice:
+    start = max(0, min(centre - side // 2, length - side))
+    return slice(start, min(length, start + side))
 
 
 def _times(window: Window, factor: int) -> tuple[slice, ...]:

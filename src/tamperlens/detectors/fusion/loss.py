@@ -7,6 +7,13 @@ from torch.nn import functional
 from tamperlens.detectors.fusion.network import Coarse
 
 
+def scout_loss(logits: Tensor, mask: Tensor) -> Tensor:
+    """The scout looks for small edits, so the cells of a large one count less."""
+    cells = functional.avg_pool2d(mask, 4)
+    weight = (1 + 2 * cells) / (1 + 6 * cells * cells.mean((1, 2, 3), keepdim=True))
+    return functional.binary_cross_entropy_with_logits(logits, cells, weight=weight)
+
+
 def fusion_losses(
     logits: Tensor, confidence: Tensor, coarse: Coarse, mask: Tensor, border_weight: float, edit_weight: float
 ) -> dict[str, Tensor]:

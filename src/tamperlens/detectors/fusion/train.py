@@ -17,12 +17,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from tamperlens.detectors.fusion.augment import recoloured, turned, without
-from tamperlens.detectors.fusion.backbone import DEPTHS, Backbone
+from tamperlens.detectors.fusion.backbone import Backbone
 from tamperlens.detectors.fusion.frozen import frozen_graph
-from tamperlens.detectors.fusion.graphs import COARSE_FILE, REFINE_FILE, HeadOutput
+from tamperlens.detectors.fusion.graphs import COARSE_FILE, REFINE_FILE, SCOUT_FILE, HeadOutput
 from tamperlens.detectors.fusion.inputs import BACKBONE_FILE, PATCH, BackboneRunner, backbone_view, head_inputs
-from tamperlens.detectors.fusion.loss import fusion_losses
+from tamperlens.detectors.fusion.loss import fusion_losses, scout_loss
 from tamperlens.detectors.fusion.network import Coarse, Conclusion, FusionHead
+from tamperlens.detectors.fusion.scout import Scout
 from tamperlens.detectors.text.predict import SHIPPED_GRAPH as TEXT_GRAPH
 from tamperlens.errors import UsageError
 from tamperlens.outputs import replacing
@@ -42,7 +43,8 @@ _AXES = {
     "features": {1: "token_rows", 2: "token_columns"},
     "tokens": {2: "token_rows", 3: "token_columns"},
     **{name: {1: "rows", 2: "columns"} for name in ("traces", "partner")},
-    **{name: {2: "rows", 3: "columns"} for name in ("cells", "suspicion", "seams")},
+    **{name: {2: "rows", 3: "columns"} for name in ("cells", "suspicion", "seams", "planes")},
+    "green": {2: "height", 3: "width"},
 }
 _SIDES = (768, 640, 576, 512, 480, 384, 256)
 """Photos are cropped to these heights and widths, so that they can share batches."""
@@ -52,6 +54,8 @@ _SIDES = (768, 640, 576, 512, 480, 384, 256)
 class FusionSettings:
     backbone: str = "facebook/dinov2-small"
     backbone_width: int = 384
+    depths: int = 4
+    """How many of the backbone's four quarters run. The head reads the end of each."""
     int8: bool = True
     traces: tuple[str, ...] = ("jpeg_history", "noise", "clone")
     adapter_rank: int = 0
@@ -64,6 +68,8 @@ class FusionSettings:
     context_width: int = 128
     pixel_depth: int = 0
     """Further layers on the pixels' noise, before it is pooled into cells."""
+    scout: bool = False
+    """Whether a small network learns to point out where the head should look in a large photo."""
     border_weight: float = 2.0
     edit_weight: float = 3.0
     """Of edited pixels."""
@@ -86,20 +92,25 @@ class FusionTask(Task):
         self.settings = settings
         if "clone" not in settings.traces:
             raise UsageError("model.traces must include clone, whose matches the head compares.")
+        if not 1 <= settings.depths <= 4:
+            raise UsageError("model.depths must be 1 to 4.")
         self.channels = channels_of(settings.traces)
         self.head = FusionHead(
             self.channels,
-            DEPTHS * settings.backbone_width,
+            settings.depths * settings.backbone_width,
             settings.width,
             settings.context_width,
             settings.pixel_depth,
         )
-        self.backbone = Backbone(settings.backbone, settings.adapter_rank) if settings.adapter_rank else None
+        self.backbone = self._new_backbone() if settings.adapter_rank else None
+        self.scout = Scout(len(self.channels)) if settings.scout else None
         self.head.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def cache_key(self) -> str:
         settings = self.settings
-        graph = None if self.backbone else settings.frozen_backbone or (settings.backbone, settings.int8)
+        graph = (
+            None if self.backbone else settings.frozen_backbone or (settings.backbone, settings.int8, settings.depths)
+        )
         return f"{graph} {settings.tokens} {self.channels}"
 
     def bucket(self, height: int, width: int) -> Hashable:
@@ -130,7 +141,7 @@ class FusionTask(Task):
         if self.backbone:
             batch["view"] = recoloured(batch["view"])
         # Losing a few channels keeps the head from knowing the training photos by heart.
-        channels = torch.rand(len(lots[3]), DEPTHS * settings.backbone_width, device=lots.device) > 0.1
+        channels = torch.rand(len(lots[3]), self.head.tokens.in_features, device=lots.device) > 0.1
         kept = channels & (lots[3] >= settings.drop_features)[:, None]
         return batch | {"features": self._backbone_features(batch) * kept[:, None, None]}
 
@@ -149,10 +160,14 @@ class FusionTask(Task):
         if head.early:
             shares = functional.avg_pool2d(mask, CELL // 2)
             losses["early"] = 0.5 * functional.binary_cross_entropy_with_logits(head.early(cells).float(), shares)
+        if self.scout:
+            losses["scout"] = scout_loss(self.scout(**_for_scout(batch)), mask)
         return losses
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         groups: list[dict[str, Any]] = [{"params": list(self.head.parameters())}]
+        if self.scout:
+            groups.append({"params": list(self.scout.parameters()), "lr_scale": 5})
         if self.backbone:
             rate = self.settings.adapter_lr_scale
             groups.append({"params": list(self.backbone.maps.parameters()), "lr_scale": rate})
@@ -163,9 +178,9 @@ class FusionTask(Task):
     def load_trained(self, folder: Path) -> None:
         state = trained_parts.load(folder)
         if not self.backbone:  # the frozen graph holds the adapters
-            state = {name: tensor for name, tensor in state.items() if name.startswith("head.")}
+            state = {name: tensor for name, tensor in state.items() if not name.startswith("backbone.")}
         # A recipe may grow the model. New adapters and pixel layers change nothing until they have learnt.
-        grown = ("backbone.", "head.at_half.", "head.at_quarter.", "head.early.")
+        grown = ("backbone.", "head.at_half.", "head.at_quarter.", "head.early.", "scout.")
         self.restore(
             {name: new for name, new in trained_parts.state_of(self).items() if name.startswith(grown)} | state
         )
@@ -189,12 +204,15 @@ class FusionTask(Task):
             export_onnx(module, example, outputs, folder / file, _AXES)
             check_onnx(module, other, folder / file)
             store_weights_as_float16(folder / file)
+        if self.scout:
+            export_onnx(self.scout, _for_scout(photos[0]), ["suspicion"], folder / SCOUT_FILE, _AXES)
         shutil.copyfile(TEXT_GRAPH, folder / TEXT_GRAPH.name)
         settings = self.settings
         return {
             "traces": list(settings.traces),
             "channels": self.channels,
             "tokens": settings.tokens,
+            "scout": settings.scout,
             "exact_copies": True,
             "weighted_heatmap": True,
             "pictures": {"tail": 1.3},
@@ -210,6 +228,9 @@ class FusionTask(Task):
             return batch["features"]
         return self.backbone(batch["view"].permute(0, 3, 1, 2).float())
 
+    def _new_backbone(self) -> Backbone:
+        return Backbone(self.settings.backbone, self.settings.adapter_rank, self.settings.depths)
+
     @cached_property
     def _frozen_backbone(self) -> BackboneRunner:
         """The head learns from the very graph that ships, int8 rounding included."""
@@ -220,13 +241,20 @@ class FusionTask(Task):
             return frozen_graph(self.settings.frozen_backbone)
         source = self.settings.backbone
         weights = Path(source) / "model.safetensors"
-        name = hashlib.sha256(f"{checksum(weights) if weights.is_file() else source} {self.settings.int8}".encode())
+        facts = checksum(weights) if weights.is_file() else source, self.settings.int8, self.settings.depths
+        name = hashlib.sha256(repr(facts).encode())
         graph = user_cache() / "backbones" / f"{name.hexdigest()[:24]}.onnx"
         with FileLock(graph.with_suffix(".lock")):
             if not graph.exists():
                 with replacing(graph) as draft:
-                    _export_backbone(Backbone(source), self.settings.int8, draft)
+                    _export_backbone(self._new_backbone(), self.settings.int8, draft)
         return graph
+
+
+def _for_scout(batch: Batch) -> Batch:
+    """What `inputs.scout_inputs` gives, taken from the head's inputs."""
+    green, planes = batch["residual"][..., 1::3], batch["traces"].float()
+    return {"green": green.permute(0, 3, 1, 2), "planes": planes.permute(0, 3, 1, 2)}
 
 
 def _random_batch(backbone: BackboneRunner, traces: tuple[str, ...], height: int, width: int) -> Batch:

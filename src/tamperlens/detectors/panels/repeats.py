@@ -10,8 +10,9 @@ import numpy as np
 from tamperlens.layout.pictures import find_framed
 from tamperlens.layout.rectangles import area_of, window
 from tamperlens.matching.geometry import Transform, find_warps
-from tamperlens.matching.keypoints import Features, match_features, sift_features
+from tamperlens.matching.keypoints import match_features
 from tamperlens.matching.overlap import shared_area
+from tamperlens.matching.sift import Features, sift_features
 from tamperlens.orientation import Box, upright
 from tamperlens.results import Finding, Location
 from tamperlens.runtime.blas import one_blas_thread
@@ -78,10 +79,11 @@ def _panel(pixels: np.ndarray, box: Box, labels: np.ndarray) -> _Panel:
     low, high = cv2.minMaxLoc(grey, clear)[:2]
     gain = 255 / max(high - low, 32)
     enlarge = np.divide(box[2:], size)
-    found = sift_features(cv2.addWeighted(grey, gain, grey, 0, -gain * low), enlarge, _POINTS, clear)
-    features = replace(found, points=found.points + complex(*box[:2]), frames=found.frames * enlarge[0])
+    found = sift_features(cv2.addWeighted(grey, gain, grey, 0, -gain * low), 2.2 * grey.size, _POINTS, clear)
     to_image = np.diag([*enlarge, 1])
     to_image[:2, 2] = box[:2] + (enlarge - 1) / 2
+    across, down = found.points.real * enlarge[0], found.points.imag * enlarge[1]
+    features = replace(found, points=across + 1j * down + complex(*to_image[:2, 2]), frames=found.frames * enlarge[0])
     thumbnail = cv2.resize(np.float32(grey), (_THUMBNAIL, _THUMBNAIL), interpolation=cv2.INTER_AREA)
     thumbnail = cv2.normalize(thumbnail - thumbnail.mean(), None)
     return _Panel(box, np.dstack([colours, clear]), to_image, features, thumbnail)

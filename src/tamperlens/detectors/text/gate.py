@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
 
 from tamperlens.detectors.text.glyphs import find_glyphs, ink_of
 
@@ -41,6 +40,8 @@ def _on_plain_ground(glyphs: np.ndarray, grey: np.ndarray, ink: np.ndarray) -> n
 
 def _in_line(boxes: np.ndarray) -> np.ndarray:
     """Which have a neighbour of about their height on each side, on their own baseline."""
+    from scipy.spatial import KDTree  # slow to import, and most photos never come here
+
     x, y, width, height = boxes.T
     tree, sides = KDTree(np.column_stack([x + width / 2, 4 * (y + height)])), []
     for side in (-1, 1):

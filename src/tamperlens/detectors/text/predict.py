@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.ndimage import maximum
 
 from tamperlens.detectors.prediction import Prediction, to_score
 from tamperlens.detectors.text.gate import find_text
@@ -85,7 +84,8 @@ def _odd_places(logits: np.ndarray, glyphs: np.ndarray) -> Iterator[Mark]:
     for box in glyphs[glyphs[:, 3] > _HEADING * np.quantile(glyphs[:, 3], 0.75)]:
         smooth[_cells(box, int(box[3]) // 2)] = UNSEEN
     count, labels, stats, _ = cv2.connectedComponentsWithStats((logits > 0).view(np.uint8))
-    peaks = maximum(smooth, labels, np.arange(1, count)) if count > 1 else []
+    peaks = np.full(count - 1, -np.inf, np.float32)
+    np.maximum.at(peaks, labels[labels > 0] - 1, smooth[labels > 0])
     order = np.argsort(peaks)[::-1]
     # What many places share, as a statement's bold amounts do, is the page's style: an edit must rise above it.
     zero = np.clip(peaks[order[_MANY]] + 2, _ZERO, _ZERO + 1.5) if len(order) > _MANY else _ZERO

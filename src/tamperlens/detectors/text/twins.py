@@ -7,7 +7,6 @@ of one glyph lies from the other's.
 
 import cv2
 import numpy as np
-from scipy.ndimage import map_coordinates
 
 from tamperlens.detectors.text.glyphs import find_glyphs, ink_of, window_of
 
@@ -43,6 +42,8 @@ def find_twins(grey: np.ndarray) -> np.ndarray:
 
 def _closest_pairs(glyphs: np.ndarray, ink: np.ndarray, smooth: np.ndarray) -> np.ndarray:
     """Pairs of equal boxes, by a glimpse of each glyph that is centred and scaled by its moments."""
+    from scipy.ndimage import map_coordinates  # slow to import, and most photos never come here
+
     moments = [cv2.moments(ink[y : y + height, x : x + width]) for x, y, width, height in glyphs[:_MOST_GLYPHS]]
     table = np.float32([[m[name] for name in ("m00", "m10", "m01", "mu20", "mu02")] for m in moments]).reshape(-1, 5)
     shaped = np.flatnonzero(table[:, 0] < _MOST_FILLED * glyphs[:_MOST_GLYPHS, 2:].prod(1))

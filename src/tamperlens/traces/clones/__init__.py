@@ -3,35 +3,41 @@
 import cv2
 import numpy as np
 
-from tamperlens.matching.geometry import find_shifts, find_warps
-from tamperlens.matching.keypoints import shift_matches, sift_matches
+from tamperlens.matching.geometry import Transform, find_shifts, find_warps
+from tamperlens.matching.keypoints import match_features, shift_matches
+from tamperlens.matching.sift import sift_features
 from tamperlens.photo import Photo
+from tamperlens.photo.pixels import shrunk
 from tamperlens.traces.cells import CELL, cell_shape, pad_to
 from tamperlens.traces.clones.stamps import find_stamps
 from tamperlens.traces.clones.verification import CHANNELS, OFFSETS, verify
 from tamperlens.traces.trace import Maps, Trace, Wording
 
 _SEARCH_PIXELS = 1_400_000
-_SIFT_PIXELS = (110_000, 400_000)  # the least and most; SIFT doubles each side again
+_SIFT_PIXELS = (220_000, 600_000)  # the least and most
 
 
 def clone_trace(photo: Photo) -> Maps:
     """The maps of `verify`."""
     native = pad_to(cv2.cvtColor(photo.stored, cv2.COLOR_RGB2GRAY))
     grey = _shrink(native, _SEARCH_PIXELS)
-    small = _shrink(grey, int(np.clip(grey.size / 3, *_SIFT_PIXELS)))
     smooth = grey.astype(np.float32)
-    enlarge = np.divide(grey.shape[::-1], small.shape[::-1])
     transforms = [transform for matches in shift_matches(smooth) for transform in find_shifts(matches)]
-    transforms += [
-        transform for matches in sift_matches(small, enlarge) for transform in find_warps(matches, enlarge.max())
-    ]
+    transforms += _warps(grey)
     maps = _regrid(verify(smooth, transforms), native)
     if grey is not native and (stamps := find_stamps(native)):
         closer = verify(native, stamps)
         better = (closer["match_fine"] > 0.3) & (closer["match"] >= maps["match"])  # below, only JPEG blocks agree
         maps = {name: np.where(better, closer[name], layer) for name, layer in maps.items()}
     return maps
+
+
+def _warps(grey: np.ndarray) -> list[Transform]:
+    """Scaled and rotated copies."""
+    area = min(np.clip(0.7 * grey.size, *_SIFT_PIXELS), 2.5 * grey.size)
+    features = sift_features(grey, area, max(1200, int(area / 330)))
+    pixel = np.sqrt(2.2 * grey.size / area)
+    return [transform for matches in match_features(features, features) for transform in find_warps(matches, pixel)]
 
 
 def clone_layer(maps: Maps) -> np.ndarray:
@@ -73,4 +79,4 @@ def _shrink(grey: np.ndarray, most: int) -> np.ndarray:
     if scale >= 1:
         return grey
     size = [max(1, round(side * scale / CELL)) * CELL for side in grey.shape[::-1]]
-    return cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
+    return shrunk(grey, size)

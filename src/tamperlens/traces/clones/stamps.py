@@ -11,6 +11,7 @@ _KEY_BITS, _KEYS = 18, 10
 _LEAST_LIKENESS, _LEAST_VOTES = 0.6, 4
 _WIDEST = 640  # pixels; the shrunken search finds larger copies
 _MOST = 4
+_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # multiplying by it folds all bits into the highest
 
 
 def find_stamps(grey: np.ndarray) -> list[Transform]:
@@ -62,14 +63,16 @@ def _patches(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _collisions(signs: np.ndarray) -> np.ndarray:
     """(2, n): the distinct pairs of rows, the earlier first, that meet when sorted by some few of their bits."""
     bits, rng, count = np.packbits(signs, axis=1).view("<u8")[:, 0], np.random.default_rng(0), len(signs)
-    pairs = []
+    pairs, numbers = [], np.arange(count, dtype=np.uint64)
     for _ in range(_KEYS):
         chosen = rng.choice(64, _KEY_BITS + max(0, count.bit_length() - 16), replace=False).astype(np.uint64)
-        keys = bits & (np.uint64(1) << chosen).sum()
-        order = np.argsort(keys, kind="stable")
+        keys = (bits & (np.uint64(1) << chosen).sum()) * _SCRAMBLE >> 24
+        ranked = np.sort(keys << 24 | numbers)  # many times faster than a stable argsort
+        keys, order = ranked >> 24, (ranked & 2**24 - 1).astype(np.intp)
         for step in (1, 2):
-            first, second = order[:-step], order[step:]
-            close = (keys[first] == keys[second]) & (np.bitwise_count(bits[first] ^ bits[second]) <= 18)
+            met = np.flatnonzero(keys[:-step] == keys[step:])
+            first, second = order[met], order[met + step]
+            close = np.bitwise_count(bits[first] ^ bits[second]) <= 18
             pairs.append(first[close] * count + second[close])
     found = np.sort(np.concatenate(pairs))
     return np.array(np.divmod(found[np.diff(found, prepend=-1) > 0], max(1, count)))

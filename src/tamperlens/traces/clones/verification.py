@@ -13,6 +13,7 @@ SUMMARY = ("support", "match_fine", "match_sharper", "log_scale")
 CHANNELS = ("near", "match", "fine", "coarse", *QUARTERS, "sharper", *SUMMARY, "whole_pixels", "mirrored")
 OFFSETS = ("offset_x", "offset_y")
 """The way to each cell's partner, in cells."""
+_MOST_COMPARED = 6_000_000  # pixels; on a repeating pattern every transform spans the photo
 
 
 def verify(grey: np.ndarray, transforms: list[Transform]) -> dict[str, np.ndarray]:
@@ -24,9 +25,13 @@ def verify(grey: np.ndarray, transforms: list[Transform]) -> dict[str, np.ndarra
     shape = (grey.shape[0] // CELL, grey.shape[1] // CELL)
     maps = {name: np.zeros(shape, np.float32) for name in (*CHANNELS, *OFFSETS)}
     standing = np.zeros(shape, np.float32)
+    compared = 0
     for transform in transforms:
+        if compared > _MOST_COMPARED:
+            break
         for direction in (transform, transform.inverse()):
             window = _window(direction, shape)
+            compared += standing[window].size * CELL**2
             if (found := _compare(grey, direction, window)) is None:
                 continue
             likeness = cv2.blur(found["fine"] + found["coarse"], (3, 3)) + found["match_fine"]
