@@ -48,8 +48,9 @@ class Model:
         A network that looks for the odd part finds one in most photos. Its map says where an edit would be, and the
         score whether there is one, so a card may ask for their product. It overwrites `found`'s map, to save memory.
         """
-        weight = found.score if self.card.inputs.get("weighted_heatmap") else 1
-        return np.multiply(found.heatmap, np.float32(weight), out=found.heatmap)
+        if self.card.inputs.get("weighted_heatmap"):
+            np.multiply(found.heatmap, np.float32(found.score), out=found.heatmap)
+        return found.heatmap
 
     def _predict_picture(self, photo: Photo) -> Prediction:
         found = self._predict(photo)
