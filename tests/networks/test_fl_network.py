@@ -5,6 +5,7 @@ from transformers import BertConfig, MobileViTConfig, MobileViTForImageClassific
 from tamperlens.detectors.fl_mobilevit.design import WIDTHS, Design
 from tamperlens.detectors.fl_mobilevit.network import FlMobileVit, Srm
 from tamperlens.detectors.fl_mobilevit.pretrained import start_from_checkpoint
+from tamperlens.detectors.fl_mobilevit.stream import InvertedResidual
 from tamperlens.errors import UsageError
 
 SMALL = Design("xxs", head_width=8)
@@ -79,3 +80,17 @@ def test_an_unfit_checkpoint_is_named(tmp_path):
     refused("not a MobileViT-XS", Design("xs", head_width=8))
     (tmp_path / "model.safetensors").write_bytes(b"cut short")
     refused("cannot be read")
+
+
+def test_a_dilated_block_gets_the_same_gradients_in_mixed_precision():
+    torch.manual_seed(0)
+    block = InvertedResidual(64, 80, 2, dilation=2).to(memory_format=torch.channels_last)
+    features = torch.randn(8, 64, 32, 32).contiguous(memory_format=torch.channels_last)
+    target = torch.randn(8, 80, 32, 32)
+
+    def gradient(mixed):
+        with torch.autocast("cpu", enabled=mixed):
+            loss = (block(features) * target).mean()
+        return torch.autograd.grad(loss, block.depthwise.convolution.weight)[0]
+
+    assert (gradient(True) - gradient(False)).norm() < 0.1 * gradient(False).norm()

@@ -29,7 +29,7 @@ def convolution(
     activation: type[nn.Module] = nn.SiLU,
 ) -> nn.Sequential:
     """Convolution, batch normalisation and an activation."""
-    kind = FullPrecisionConv2d if groups > 1 and stride > 1 else nn.Conv2d
+    kind = FullPrecisionConv2d if groups > 1 and max(stride, dilation) > 1 else nn.Conv2d
     layer = kind(inputs, outputs, kernel, stride, kernel // 2 * dilation, dilation, groups, bias=False)
     return nn.Sequential(OrderedDict(convolution=layer, normalization=nn.BatchNorm2d(outputs), activation=activation()))
 
