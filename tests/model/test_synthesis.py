@@ -108,6 +108,15 @@ def test_coco_outlines_become_selections(tmp_path):
     assert (chosen == fill(outline, HOST.shape)).all()
 
 
+@pytest.mark.parametrize("corner", [float("nan"), float("inf"), None])
+def test_an_outline_with_a_corner_that_is_no_number_is_refused(tmp_path, corner):
+    entries = [{"image_id": 1, "segmentation": [[20, 20, 120, corner, 120, 90]]}]
+    file = tmp_path / "coco.json"
+    file.write_text(json.dumps({"images": [{"id": 1, "file_name": "a.jpg"}], "annotations": entries}))
+    with pytest.raises(TamperlensError, match="not a COCO instances file"):
+        read_outlines(file)
+
+
 def test_a_seed_gives_the_same_files_on_any_number_of_workers(photos, tmp_path):
     for workers in (1, 2):
         list(synthesize(photos, {}, tmp_path / str(workers), 24, seed=5, val_share=0.2, workers=workers))
