@@ -13,6 +13,7 @@ from PIL import Image
 from tamperlens.batch import cluster, local, memory
 from tamperlens.batch.output import read_results
 from tamperlens.batch.scanner import Scanner
+from tamperlens.batch.settings import Settings
 from tamperlens.parallel import Worker
 
 
@@ -69,7 +70,7 @@ def test_workers_fit_the_cores_and_the_memory(monkeypatch, gigabytes, files, ask
 
 
 def test_a_photo_above_the_memory_budget_waits_and_then_runs_alone():
-    budget = memory.PixelBudget(2 * memory.BYTES_PER_WORKER + 100 * memory.BYTES_PER_PIXEL, workers=2)
+    budget = memory.PixelBudget(2000 + 100 * memory.BYTES_PER_PIXEL, workers=2, worker_bytes=1000)
     ran = threading.Event()
 
     def large():
@@ -118,3 +119,10 @@ def test_a_scheduler_that_is_not_there(scan, photo, monkeypatch):
         held.bind(("127.0.0.1", 0))
         result = scan(photo("a.png"), "--scheduler", f"tcp://127.0.0.1:{held.getsockname()[1]}")
     assert result.status == 2 and "No Dask scheduler" in result.err
+
+
+def test_fewer_workers_start_with_easa_whose_graph_is_large():
+    default, easa = (
+        memory.workers_that_fit(6 * 10**9, Settings.resolve(model).worker_bytes) for model in ("default", "easa")
+    )
+    assert (default, easa) == (12, 5)

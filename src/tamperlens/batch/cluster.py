@@ -92,7 +92,8 @@ def _scan_on_worker(file: InputFile, settings: Settings, run: str) -> list[Row]:
                 worker.state.nthreads,
                 min(free_memory(), worker.memory_manager.memory_limit or free_memory()),
             )
-            _pools[run] = Pool(partial(quiet_scanner, settings, 1), size), PixelBudget(memory, size)
+            budget = PixelBudget(memory, size, settings.worker_bytes)
+            _pools[run] = Pool(partial(quiet_scanner, settings, 1), size), budget
         pool, budget = _pools[run]
     with pool.borrow() as process:
         return list(islice(scan_file(process.call, file, settings, budget.reserve), ROWS_PER_TASK))

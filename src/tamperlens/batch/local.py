@@ -24,9 +24,9 @@ def scan_in_process(files: list[InputFile], settings: Settings, threads: int | N
 def scan_in_workers(files: list[InputFile], settings: Settings, workers: int | None) -> Generator[Row]:
     """Rows as they finish. `workers` take a core each; None shares out all the cores that memory allows."""
     memory = free_memory()
-    size = min(len(files), workers or min(cores(), workers_that_fit(memory)))
+    size = min(len(files), workers or min(cores(), workers_that_fit(memory, settings.worker_bytes)))
     threads = 1 if workers else cores() // size
-    budget, waiting = PixelBudget(memory, size), iter(files)
+    budget, waiting = PixelBudget(memory, size, settings.worker_bytes), iter(files)
 
     def rows_of(worker: Worker[Scanner]) -> Generator[Row]:
         for file in waiting:

@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 
 BYTES_PER_WORKER = 250_000_000
+BYTES_PER_SAM_WORKER = 850_000_000
 BYTES_PER_PIXEL = 20
 _PHONE_PHOTO = 12_000_000
 
@@ -20,15 +21,15 @@ def free_memory() -> int:
     return int(free * 0.8)
 
 
-def workers_that_fit(memory: int) -> int:
-    return max(1, memory // (BYTES_PER_WORKER + BYTES_PER_PIXEL * _PHONE_PHOTO))
+def workers_that_fit(memory: int, worker_bytes: int) -> int:
+    return max(1, memory // (worker_bytes + BYTES_PER_PIXEL * _PHONE_PHOTO))
 
 
 class PixelBudget:
     """How many pixels may be under analysis at once. A photo above the whole budget runs alone."""
 
-    def __init__(self, memory: int, workers: int) -> None:
-        self._total = self._free = max(1, (memory - workers * BYTES_PER_WORKER) // BYTES_PER_PIXEL)
+    def __init__(self, memory: int, workers: int, worker_bytes: int) -> None:
+        self._total = self._free = max(1, (memory - workers * worker_bytes) // BYTES_PER_PIXEL)
         self._changed = threading.Condition()
         self._turn = threading.Lock()  # or small photos would pass a large one for ever
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tamperlens import __version__
+from tamperlens.batch.memory import BYTES_PER_SAM_WORKER, BYTES_PER_WORKER
 from tamperlens.orientation import Box
 from tamperlens.provenance import load_trust_list
 from tamperlens.runtime.calibration import chosen_rate
@@ -28,6 +29,8 @@ class Settings:
     """Changes with anything that could change a row."""
     region: Box | None = None
     include_private: bool = False
+    worker_bytes: int = BYTES_PER_WORKER
+    """The memory of a worker that has loaded the model."""
 
     @classmethod
     def resolve(
@@ -59,4 +62,5 @@ class Settings:
             hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16],
             region,
             include_private,
+            BYTES_PER_SAM_WORKER if card.architecture == "easa" else BYTES_PER_WORKER,
         )
