@@ -1,4 +1,4 @@
-"""Writes the two subsets of a synthetic set that the shipped FL-MobileViT was trained on, beside its index.
+"""Writes the two subsets of a synthetic set that the shipped FL-MobileViT was finished on, beside its index.
 
     python recipes/pastes.py SYNTH
 
