@@ -65,7 +65,7 @@ def test_workers_fit_the_cores_and_the_memory(monkeypatch, gigabytes, files, ask
     monkeypatch.setattr(local, "free_memory", lambda: gigabytes * 10**9)
     monkeypatch.setattr(local, "Pool", pool)
     with pytest.raises(LookupError) as started:
-        next(local.scan_in_workers([None] * files, None, asked))
+        next(local.scan_in_workers([None] * files, Settings.resolve(), asked))
     assert started.value.args == expected
 
 
